@@ -1,0 +1,61 @@
+"""The plain form of a spec: mappings, lists and text. Python values are brought to it here."""
+
+import math
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from os import PathLike
+from typing import Any, TypeAlias
+
+from bayesspec.errors import KeyPath, error
+from bayesspec.spec import limits
+
+Tree: TypeAlias = "str | list[Tree] | dict[str, Tree]"
+
+
+class Null(str):
+    """An unquoted `null`, `~` or nothing: a label keeps the text, elsewhere it means absent."""
+
+    __slots__ = ()
+
+
+def tree_from_python(root: object) -> Tree:
+    nodes = 0
+
+    def convert(value: Any, path: KeyPath) -> Tree:
+        nonlocal nodes
+        nodes += 1
+        if nodes > limits.MAX_NODES:
+            raise error("limit", limits.TOO_MANY_NODES, path[:2], hint="pass long columns as data=")
+        if len(path) > limits.MAX_DEPTH:
+            raise error("limit", limits.TOO_DEEP, path[:2])
+        value = _without_numpy(value)
+        if isinstance(value, Mapping):
+            entries: dict[str, Tree] = {}
+            for key, item in value.items():
+                name = str(_text(_without_numpy(key), path))
+                if name in entries:
+                    raise error("spec", f"the key {name} is repeated", (*path, name))
+                entries[name] = convert(item, (*path, name))
+            return entries
+        if isinstance(value, Iterable) and not isinstance(value, str | bytes | set | frozenset):
+            return [convert(item, (*path, index)) for index, item in enumerate(value)]
+        return _text(value, path)
+
+    return convert(root, ())
+
+
+def _without_numpy(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _text(value: object, path: KeyPath) -> str:
+    if value is None:
+        return Null("null")
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and math.isnan(value):
+        return Null("nan")
+    if isinstance(value, str | int | float | Decimal | Fraction | PathLike):
+        return str(value)
+    raise error("spec", f"a spec cannot hold a value of type {type(value).__name__}", path)
