@@ -12,6 +12,8 @@ from pydantic_core import core_schema
 from bayesspec.result import Result
 from bayesspec.spec import Spec
 
+_NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+
 
 class _Generator(GenerateJsonSchema):
     def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
@@ -22,17 +24,27 @@ class _Generator(GenerateJsonSchema):
         return False
 
 
-def _schema(model: type[BaseModel]) -> dict[str, Any]:
-    schema = model.model_json_schema(schema_generator=_Generator)
-    return {"$schema": _Generator.schema_dialect, **schema}
+class _SpecGenerator(_Generator):
+    """YAML 1.1 readers take 1e-3 for text, so a number may also be text that spells one."""
+
+    def float_schema(self, schema: core_schema.FloatSchema) -> JsonSchemaValue:
+        return {**super().float_schema(schema), "type": ["number", "string"], "pattern": _NUMBER}
+
+    def int_schema(self, schema: core_schema.IntSchema) -> JsonSchemaValue:
+        return {**super().int_schema(schema), "type": ["integer", "string"], "pattern": _NUMBER}
+
+
+def _schema(model: type[BaseModel], generator: type[_Generator]) -> dict[str, Any]:
+    schema = model.model_json_schema(schema_generator=generator)
+    return {"$schema": generator.schema_dialect, **schema}
 
 
 def spec_schema() -> dict[str, Any]:
-    return _schema(Spec)
+    return _schema(Spec, _SpecGenerator)
 
 
 def result_schema() -> dict[str, Any]:
-    return _schema(Result)
+    return _schema(Result, _Generator)
 
 
 def write_schemas(folder: Path) -> None:

@@ -42,7 +42,7 @@ class Section(BaseModel):
     @classmethod
     def _sort_keys(cls, written: Any) -> Any:
         if not isinstance(written, dict):
-            return written
+            return {} if isinstance(written, Null) else written
         known = _keys(cls)
         return {
             key: value if key in known else UnknownKey(known)

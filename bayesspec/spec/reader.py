@@ -67,8 +67,8 @@ class _Builder:
             if kind is yaml.ScalarEvent:
                 nodes += 1
                 value = event.value
-                if event.tag:
-                    self._check_tag(event)
+                if event.tag or event.anchor:
+                    self._check_properties(event)
                 if not event.style:
                     if value in _NULLS:
                         value = Null(value)
@@ -77,8 +77,8 @@ class _Builder:
                 if event.anchor:
                     self.anchors[event.anchor] = (value, 1, 0)
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-                if event.tag:
-                    self._check_tag(event)
+                if event.tag or event.anchor:
+                    self._check_properties(event)
                 self.open.append(current := _Collection(event, nodes))
                 if len(self.open) > limits.MAX_DEPTH:
                     raise self._refuse("limit", limits.TOO_DEEP, event)
@@ -121,9 +121,12 @@ class _Builder:
         tree: Tree = stream.items[0] if stream.items else Null("")
         return tree
 
+    def _is_open(self, anchor: str | None) -> bool:
+        return bool(anchor) and any(each.start.anchor == anchor for each in self.open[1:])
+
     def _follow(self, alias: Any) -> tuple[Tree, int]:
         name = alias.anchor
-        if any(collection.start.anchor == name for collection in self.open[1:]):
+        if self._is_open(name):
             raise self._refuse("yaml", f"the alias *{name} is inside its own anchor", alias)
         if name not in self.anchors:
             message = f"no anchor &{name} comes before this alias{did_you_mean(name, self.anchors)}"
@@ -163,8 +166,10 @@ class _Builder:
             hint = "write key: value with a space, and put quotes round a value that holds a comma"
             raise self._refuse("yaml", "YAML reads this as a key with no value", key, hint)
 
-    def _check_tag(self, event: Any) -> None:
-        if event.tag not in _STANDARD_TAGS:
+    def _check_properties(self, event: Any) -> None:
+        if event.anchor in self.anchors or self._is_open(event.anchor):
+            raise self._refuse("yaml", f"the anchor &{event.anchor} is repeated", event)
+        if event.tag and event.tag not in _STANDARD_TAGS:
             hint = "put quotes round text that starts with !; negation is written: not"
             raise self._refuse("yaml", f"the YAML tag {event.tag} has no meaning here", event, hint)
 

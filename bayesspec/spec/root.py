@@ -85,7 +85,7 @@ class Spec(Section):
         default={}, description="The distribution of each observed variable, given the parameters."
     )
     data: Sources = Field(default=[], description="Inline values, a file, or a list of these.")
-    solver: Solver = Field(default_factory=Solver, description="How to solve the model.")
+    solver: Solver = Field(default_factory=Solver, description="The solver and its settings.")
     report: Report = Field(default_factory=Report, description="What to ask of the posterior.")
     sensitivity: Sensitivities = Field(
         default={}, description="`auto`, or named tables that solve the model again with changes."

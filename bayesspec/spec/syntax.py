@@ -6,9 +6,12 @@ from yaml import MarkedYAMLError
 
 from bayesspec.errors import Problem
 from bayesspec.spec.excerpts import SpecText
+from bayesspec.spec.limits import TOO_DEEP
 
 _KEY = re.compile(r"""\s*(?:- +)*[^\s:#"'{\[][^:#{\[]*: +(?=\S)""")
+_NO_BREAK_SPACE = re.compile(r" *(?:[^:#]*:)?\xa0")
 _LONGEST_SHOWN = 400
+RETYPE_SPACE = "text copied from a web page may hold no-break spaces; retype them as plain ones"
 
 
 def split_expression(source: SpecText, line: int, column: int) -> Problem | None:
@@ -35,9 +38,18 @@ def syntax_problem(source: SpecText, failure: MarkedYAMLError) -> Problem:
     line, column = (mark.line, mark.column) if mark else (0, 0)
     text = source.line(line)
 
+    if "nesting" in complaint:  # libyaml looks far ahead, and may meet its own limit before ours
+        return source.point(Problem("limit", TOO_DEEP), line, column)
     if "\t" in text[: len(text) - len(text.lstrip())] or text[column : column + 1] == "\t":
         problem = Problem("yaml", "YAML does not allow a tab here", hint="indent with spaces")
         return source.point(problem, line, text.index("\t"))
+    for at in (line, failure.context_mark.line if failure.context_mark else line):
+        if found := _NO_BREAK_SPACE.match(source.line(at)):
+            problem = Problem("yaml", "this is a no-break space", hint=RETYPE_SPACE)
+            return source.point(problem, at, found.end() - 1)
+    if text.startswith("```"):
+        problem = Problem("yaml", "a Markdown fence is not YAML", hint="delete the ``` lines")
+        return source.point(problem, line, 0, len(text))
     if (opened := failure.context_mark) and (message := _unfinished(context, complaint)):
         return source.point(Problem("yaml", message), opened.line, opened.column)
     key = _KEY.match(text)

@@ -9,6 +9,7 @@ from bayesspec.errors import KeyPath, Problem, SpecError, did_you_mean, error
 from bayesspec.spec.fields import TAG_PREFIX
 from bayesspec.spec.limits import MAX_PROBLEMS
 from bayesspec.spec.root import Spec
+from bayesspec.spec.syntax import RETYPE_SPACE
 from bayesspec.spec.tree import Null, Tree
 
 _SMALLEST_SPEC = "the smallest spec is prior: {theta: 'Beta(1, 1)'}"
@@ -63,7 +64,8 @@ def _problem(detail: ErrorDetails) -> Problem:
     if detail["type"] == "extra_forbidden":
         key, known = str(path[-1]), detail["input"].known
         message = f"{_subject(path[:-1])} has an unknown key {key}{did_you_mean(key, known)}"
-        return Problem("spec", message, path, f"the keys here are {', '.join(known)}", key)
+        hint = RETYPE_SPACE if "\xa0" in key else f"the keys here are {', '.join(known)}"
+        return Problem("spec", message, path, hint, key)
     if detail["type"] == "missing":
         needed = "two values" if isinstance(path[-1], int) else f"the key {path[-1]}"
         return Problem("spec", f"{_subject(path[:-1])} needs {needed}", path)

@@ -57,7 +57,7 @@ def read_delimited(request: Request) -> Iterator[Piece]:
 def _find_layout(lines: list[str], request: Request) -> tuple[str, list[str], int]:
     """The separator, the header's cells, and the number of lines down to the header's end."""
     if any("\0" in line for line in lines):
-        raise request.error("is not a text file, or is UTF-16 without its mark", text.SAVE_AS_UTF8)
+        raise request.error("holds NUL characters, so it is not plain text", text.SAVE_AS_UTF8)
     present = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
     best = None
     for separator in request.separator or present or _NO_SEPARATOR:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from bayesspec.data.formats.formula_errors import formula_errors
 from bayesspec.data.formats.layout import (
     ROWS_SEARCHED,
     Totals,
@@ -17,7 +18,7 @@ from bayesspec.data.series import as_text, tidy
 from bayesspec.errors import did_you_mean
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from fastexcel import DType, ExcelReader, ExcelSheet
 
 
 def read_workbook(request: Request) -> Iterator[Piece]:
@@ -26,7 +27,7 @@ def read_workbook(request: Request) -> Iterator[Piece]:
     try:
         book = fastexcel.read_excel(request.path)
         sheet, header_row, header = _find_table(book, request)
-        grid = _cells(book, sheet).slice(header_row + 1)
+        grid = _cells(book, sheet, request).slice(header_row + 1)
     except fastexcel.FastExcelError as failure:
         reason = str(failure).splitlines()[0]
         raise request.error(f"cannot be read as a workbook: {reason}") from None
@@ -43,7 +44,7 @@ def _find_table(book: "ExcelReader", request: Request) -> tuple[str, int, list[s
         raise request.error(complaint, f"its sheets are {', '.join(sheets)}")
     found: dict[int, list[tuple[str, int, list[str]]]] = {}
     for name in [request.sheet] if request.sheet else sheets:
-        top = book.load_sheet(name, header_row=None, n_rows=ROWS_SEARCHED, dtypes="string")
+        top = _load(book, name, "string", ROWS_SEARCHED)
         rows = [[cell or "" for cell in row] for row in top.to_polars().rows()]
         if (request.sheet or top.visible == "visible") and (rank := find_header(rows, request)):
             found.setdefault(rank.names_in_use, []).append((name, rank.row, rows[rank.row]))
@@ -56,13 +57,21 @@ def _find_table(book: "ExcelReader", request: Request) -> tuple[str, int, list[s
     return best[0]
 
 
-def _cells(book: "ExcelReader", sheet: str) -> pl.DataFrame:
+def _load(book: "ExcelReader", sheet: str, kind: "DType", rows: int | None = None) -> "ExcelSheet":
+    """From the sheet's very first row, so that positions are the spreadsheet's own."""
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind)
+
+
+def _cells(book: "ExcelReader", sheet: str, request: Request) -> pl.DataFrame:
     """Every cell as text. The library's text rounds numbers, so those are also read as floats."""
-    texts = book.load_sheet(sheet, header_row=None, dtypes="string").to_polars()
-    floats = book.load_sheet(sheet, header_row=None, dtypes="float").to_polars()
+    loaded = _load(book, sheet, "string")
+    texts, floats = loaded.to_polars(), _load(book, sheet, "float").to_polars()
+    errors = formula_errors(request.path, sheet)
     columns = []
-    for text, number in zip(texts.get_columns(), floats.get_columns(), strict=True):
+    for info, text, number in zip(loaded.selected_columns, texts, floats, strict=True):
         was_rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
         exact = as_text(number).zip_with(was_rounded, text.str.strip_suffix(" 00:00:00"))
+        if failed := errors.get(info.absolute_index):
+            exact = exact.scatter(list(failed), list(failed.values()))
         columns.append(tidy(exact))
     return pl.DataFrame(columns)
