@@ -3,11 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from bayesspec.arrays import Array
+
+# Each pair is a mask of the entries that break a condition, and a sentence that states it.
+Violations: TypeAlias = list[tuple[Array, str]]
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Form:
     # The class's own arguments from these. It uses only + - * / and **, so that it works on
     # expression trees as it does on arrays. None when they are the class's own.
     lower: Callable[..., Mapping[str, Any]] | None = None
+    check: Callable[..., Violations] | None = None  # joint conditions on the written arguments
 
 
 class Distribution(ABC):
@@ -35,7 +39,7 @@ class Distribution(ABC):
     Nothing here raises for a bad number. Callers silence numpy's floating-point warnings.
     """
 
-    discrete: ClassVar[bool] = False
+    discrete: bool = False
 
     @abstractmethod
     def support(self) -> tuple[Array, Array]:
@@ -88,4 +92,29 @@ class Distribution(ABC):
 
     def describe(self) -> dict[str, Any] | None:
         """`family` and the arguments under their public names, where a spec could write it."""
+        return None
+
+    def invalid(self) -> Violations:
+        """The joint conditions on the arguments. Each one's own is its `Domain`."""
+        return []
+
+    def is_atom(self, x: Array) -> Array:
+        """Whether `logpdf(x)` is a probability rather than a density."""
+        return np.asarray(self.discrete and self.logpdf(x) > -np.inf)
+
+    def tail_orders(self) -> tuple[Array, Array]:
+        """The power k with which probability thins out towards each end of the support.
+
+        Beyond x lies about |x| ** -k at an infinite end, so that moments below k exist, and
+        about distance ** k at a finite one. It is infinite for a tail thinner than any power.
+        """
+        lower, upper = self.support()
+        return np.where(np.isfinite(lower), 1.0, np.inf), np.where(np.isfinite(upper), 1.0, np.inf)
+
+    def restricted(self, lower: Array, upper: Array) -> "Distribution | None":
+        """The law given that lower <= X <= upper, where that has a form of its own."""
+        return None
+
+    def log_between(self, lower: Array, upper: Array) -> Array | None:
+        """log P(lower <= X <= upper), where there is a better way than subtracting tails."""
         return None

@@ -1,0 +1,1 @@
+"""The special functions, searches and integrals that the families share."""

@@ -1,0 +1,109 @@
+"""Tails of the beta and gamma distributions, with logarithms that outlast underflow."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from bayesspec.families.numerics.elementwise import (
+    TINY,
+    Values,
+    anywhere,
+    log_complement,
+    patch,
+)
+from bayesspec.families.numerics.saddle import (
+    binomial_excess,
+    log_beta,
+    log_beta_kernel,
+    log_poisson_term,
+)
+
+# The fractions below are used at least this many sds out, where this depth reaches rounding.
+_FAR = 4.0
+_DEPTH = 32
+# Beyond this shape scipy's gamma series stops before it has converged, from 4.5 sds out.
+LARGE_GAMMA_SHAPE = 1e4
+_LOG_TINY = float(np.log(TINY))
+
+
+def _continued_fraction(first: Values, terms: Callable[[int], tuple[Values, Values]]) -> Values:
+    """first + a1 / (b1 + a2 / (b2 + ...)), where `terms(n)` is (an, bn)."""
+    rest = 0.0
+    for n in range(_DEPTH, 0, -1):
+        numerator, denominator = terms(n)
+        rest = numerator / (denominator + rest)
+    return first + rest
+
+
+def beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:
+    """P(Beta(a, b) <= x), given also y = 1 - x. Swap both pairs for the upper tail."""
+    rounded = (y < 0.5) & (1 - x != y)
+    if not anywhere(rounded):
+        return special.betainc(a, b, x)
+    value = special.betainc(a, b, np.where(rounded, 0.0, x))
+    return patch(value, rounded, _beta_tail_from_complement, a, b, x, y)
+
+
+def _beta_tail_from_complement(a: Values, b: Values, x: Values, y: Values) -> Values:
+    return special.betaincc(b, a, y)
+
+
+def log_beta_tail(
+    a: Values, b: Values, x: Values, y: Values, log_x: Values, log_y: Values
+) -> Values:
+    """The log of `beta_tail`, given also logs of x and y, which may themselves have underflowed."""
+    value = np.log(beta_tail(a, b, x, y))
+    far = (value < _LOG_TINY) | (x < TINY)
+    value = patch(value, far, _log_far_beta_tail, a, b, x, y, log_x, log_y, value)
+    return patch(value, (y < TINY) & (a * y < 1e-17), _log_nearly_whole_beta, a, b, log_y)
+
+
+def _log_nearly_whole_beta(a: Values, b: Values, log_y: Values) -> Values:
+    return log_complement(np.minimum(b * log_y - np.log(b) - log_beta(a, b), 0.0))
+
+
+def _log_far_beta_tail(
+    a: Values, b: Values, x: Values, y: Values, log_x: Values, log_y: Values, direct: Values
+) -> Values:
+    """The fraction BFRAC of DiDonato and Morris (1992), ACM algorithm 708."""
+    excess = binomial_excess(a, b, x, y)
+
+    def terms(n: int) -> tuple[Values, Values]:
+        span = a + (2 * n - 1)
+        shared = n * ((b - n) * x / span)
+        numerator = (a + (n - 1)) / span * shared * ((a + b + (n - 1)) * x)
+        return numerator, n + shared + (a + n) / (span + 2) * (excess + 1 + n * (1 + y))
+
+    fraction = _continued_fraction(a / (a + 1) * (excess + 1), terms)
+    value = log_beta_kernel(a, b, x, y, log_x, log_y, log_beta(a, b)) - np.log(fraction)
+    # A vanishing b makes the tail tiny even beyond the mean, where the fraction is no use.
+    return np.where(excess >= 0, value, direct)
+
+
+def gamma_tail(a: Values, x: Values, upper: bool) -> Values:
+    """P(Gamma(a, 1) <= x), or its complement."""
+    value = special.gammaincc(a, x) if upper else special.gammainc(a, x)
+    large = a > LARGE_GAMMA_SHAPE
+    if not anywhere(large):
+        return np.minimum(value, 1.0)
+    far = large & (np.abs(x - a) > _FAR * np.sqrt(a)) & (x < np.inf)
+    value = patch(value, far, lambda a, x: np.exp(_log_far_gamma_tail(a, x, upper)), a, x)
+    return np.minimum(value, 1.0)
+
+
+def log_gamma_tail(a: Values, x: Values, upper: bool) -> Values:
+    value = gamma_tail(a, x, upper)
+    far = (value < TINY) & (x < np.inf) & ((x > _FAR) | (not upper))
+    return patch(np.log(value), far, lambda a, x: _log_far_gamma_tail(a, x, upper), a, x)
+
+
+def _log_far_gamma_tail(a: Values, x: Values, upper: bool) -> Values:
+    """Legendre's fraction above the mean, and its counterpart with positive terms below."""
+    above = x > a
+    gap = np.abs(x - a)
+    fraction = _continued_fraction(
+        gap + above, lambda n: (n * np.where(above, a - n, x), gap + np.where(above, 2 * n + 1, n))
+    )
+    outer = log_poisson_term(a, x) + np.log(a) - np.log(fraction)
+    return np.where(above == upper, outer, log_complement(outer))

@@ -1,0 +1,130 @@
+"""Beta and gamma quantiles, each verified against its tail.
+
+`scipy.special.betaincinv` can be silently wrong: (1000, 69521, 0.975) gives 0.0031 for 0.015.
+The logit of a beta and the log of a gamma have log-concave densities, so on those scales
+Newton's method on the log tail converges from anywhere.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from scipy import special
+
+from bayesspec.families.numerics.elementwise import (
+    EPSILON,
+    Values,
+    anywhere,
+    log_sigmoids,
+    patch,
+)
+from bayesspec.families.numerics.incomplete import (
+    LARGE_GAMMA_SHAPE,
+    log_beta_tail,
+    log_gamma_tail,
+)
+from bayesspec.families.numerics.saddle import log_beta, log_beta_kernel, log_poisson_term
+from bayesspec.families.numerics.search import solve_quantile
+
+# At t, given the shapes: the log cdf, the log density, and the slope of the log density.
+Curves: TypeAlias = Callable[..., tuple[Values, Values, Values]]
+
+_LAST_MISS = 2e-5  # Halley's step cubes it
+_MOST_STEPS = 12
+
+
+def _invert(curves: Curves, p: Values, start: Values, *shapes: Values) -> Values:
+    """The t at which the cdf is p, for flat arrays with 0 < p <= 0.5."""
+    answer = np.empty_like(start)
+    t, target, waiting = start, np.log(p), np.arange(start.size)
+    for _ in range(_MOST_STEPS):
+        log_cdf, log_density, slope = curves(t, *shapes)
+        miss = log_cdf - target
+        hazard = np.exp(log_density - log_cdf)
+        newton = miss / hazard
+        halley = 1 - 0.5 * newton * (slope - hazard)
+        step = newton / np.where(np.abs(halley - 1) < 0.5, halley, 1.0)
+        t = t - step
+        answer[waiting] = t
+        unsettled = ~(np.maximum(np.abs(miss), np.abs(halley - 1)) < _LAST_MISS)
+        if not anywhere(unsettled):
+            return answer
+        if not unsettled.all():
+            t, target, waiting = t[unsettled], target[unsettled], waiting[unsettled]
+            shapes = tuple(shape[unsettled] for shape in shapes)
+
+    def log_cdf_at(t: Values) -> Values:
+        return curves(t, *shapes)[0]
+
+    # With p <= 0.5 the search never asks for the upper tail.
+    answer[waiting] = solve_quantile(log_cdf_at, log_cdf_at, p[waiting], None, (-np.inf, np.inf))
+    return answer
+
+
+def _logit_beta_curves(t: Values, a: Values, b: Values, log_norm: Values) -> tuple[Values, ...]:
+    x, y = special.expit(t), special.expit(-t)
+    point = (a, b, x, y, *log_sigmoids(t))
+    return log_beta_tail(*point), log_beta_kernel(*point, log_norm), a * y - b * x
+
+
+def _skewed_beta_start(a: Values, b: Values, p: Values, log_norm: Values) -> Values:
+    x = special.betaincinv(a, b, np.maximum(p, 1e-20))
+    power_law = (np.log(p) + np.log(a) + log_norm) / a
+    far_end = -(np.log1p(-p) + np.log(b) + log_norm) / b
+    inside = (x > 1e-300) & (p >= 1e-20)
+    return np.where(x > 1 - 4 * EPSILON, far_end, np.where(inside, special.logit(x), power_law))
+
+
+def _lower_logit_beta_quantile(a: Values, b: Values, p: Values) -> Values:
+    # Abramowitz and Stegun 26.5.22
+    z = -special.ndtri(p)
+    r, s = 0.5 / (a - 0.5), 0.5 / (b - 0.5)
+    h, spread = 2 / (r + s), (z * z - 3) / 6
+    w = z * np.sqrt(h + spread) / h - (s - r) * (spread + 5 / 6 - 2 / (3 * h))
+    log_norm = log_beta(a, b)
+    start = np.log(a) - np.log(b) - 2 * w
+    start = patch(start, np.minimum(a, b) < 1, _skewed_beta_start, a, b, p, log_norm)
+    return _invert(_logit_beta_curves, p, start, a, b, log_norm)
+
+
+def logit_beta_quantile(a: Values, b: Values, p: Values, q: Values) -> Values:
+    """The logit of Beta(a, b)'s quantile, which keeps the digits of both x and 1 - x."""
+    lower = p <= q
+    a, b, tail = np.where(lower, a, b), np.where(lower, b, a), np.minimum(p, q)
+    solvable = (tail > 0) & (np.minimum(a, b) > 0) & (a + b < np.inf)
+    ends = np.where(tail == 0, -np.inf, np.full(np.shape(solvable), np.nan))
+    t = patch(ends, solvable, _lower_logit_beta_quantile, a, b, tail)
+    return np.where(lower, t, -t)
+
+
+def _log_gamma_curves(t: Values, a: Values, *, upper: bool) -> tuple[Values, Values, Values]:
+    """Of log(x / a), negated for the upper tail."""
+    sign = -1 if upper else 1
+    x = a * np.exp(sign * t)
+    return log_gamma_tail(a, x, upper), log_poisson_term(a, x) + np.log(a), sign * (a - x)
+
+
+def _large_gamma_quantile(a: Values, tail: Values, *, upper: bool) -> Values:
+    sign = -1 if upper else 1
+    wilson_hilferty = 3 * np.log1p(sign * special.ndtri(tail) / (3 * np.sqrt(a)) - 1 / (9 * a))
+    # Beyond this shape the approximation is exact to rounding.
+    t = patch(
+        sign * wilson_hilferty,
+        a < 1e14,
+        partial(_invert, partial(_log_gamma_curves, upper=upper)),
+        *(tail, sign * wilson_hilferty, a),
+    )
+    return a * np.exp(sign * t)
+
+
+def gamma_quantile(a: Values, p: Values, q: Values) -> Values:
+    """The quantile of Gamma(a, 1)."""
+    a, p, q = np.broadcast_arrays(a, p, q)
+    x = np.empty(a.shape)
+    large = (a > LARGE_GAMMA_SHAPE) & (a < np.inf) & (p > 0) & (q > 0)
+    lower = p <= q
+    x[lower & ~large] = special.gammaincinv(a[lower & ~large], p[lower & ~large])
+    x[~lower & ~large] = special.gammainccinv(a[~lower & ~large], q[~lower & ~large])
+    x = patch(x, large & lower, partial(_large_gamma_quantile, upper=False), a, p)
+    return patch(x, large & ~lower, partial(_large_gamma_quantile, upper=True), a, q)
