@@ -1,0 +1,100 @@
+"""Distributions from equally spaced density values, by sinc interpolation (Stenger, 1993)."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import sici
+
+from bayesspec.arrays import Array
+
+_KNOTS_PER_STEP = 3
+_LONGEST_BY_MATRIX = 96
+_SERIAL_MULTIPLICATIONS = 200_000
+
+# From the value and two derivatives at each end of [0, 1] to a quintic's coefficients.
+_HERMITE = np.array(
+    [
+        [1, 0, 0, -10, 15, -6],
+        [0, 1, 0, -6, 8, -3],
+        [0, 0, 0.5, -1.5, 1.5, -0.5],
+        [0, 0, 0, 10, -15, 6],
+        [0, 0, 0, -4, 7, -3],
+        [0, 0, 0, 0.5, -1, 0.5],
+    ]
+)
+
+
+class SincLines:
+    """One distribution over t in [0, K - 1] for each row of `values`, which is (lines, K).
+
+    A row must fall to nothing at both ends. `line` broadcasts with `t`. Accuracy is absolute.
+    """
+
+    def __init__(self, values: Array) -> None:
+        totals = values.sum(axis=1, keepdims=True)
+        self._last = values.shape[1] - 1
+        self._table = _tabulate(values / np.where(totals > 0, totals, 1)).reshape(-1, 3)
+
+    def cdf(self, line: Array, t: Array) -> Array:
+        coefficients, s = self._quintic(line, t)
+        inside = coefficients[5]
+        for power in range(4, -1, -1):
+            inside = inside * s + coefficients[power]
+        return np.where(t <= 0, 0.0, np.where(t >= self._last, 1.0, np.clip(inside, 0, 1)))
+
+    def sf(self, line: Array, t: Array) -> Array:
+        return 1 - self.cdf(line, t)
+
+    def pdf(self, line: Array, t: Array) -> Array:
+        return np.asarray(np.maximum(self.interpolant(line, t), 0))
+
+    def interpolant(self, line: Array, t: Array) -> Array:
+        """The pdf with its negative ripples kept, so that they cancel in a sum over lines."""
+        coefficients, s = self._quintic(line, t)
+        inside = 5 * coefficients[5]
+        for power in range(4, 0, -1):
+            inside = inside * s + power * coefficients[power]
+        return np.where((t < 0) | (t > self._last), 0.0, inside * _KNOTS_PER_STEP)
+
+    def _quintic(self, line: Array, t: Array) -> tuple[Array, Array]:
+        position = np.fmin(np.fmax(t, 0), self._last) * _KNOTS_PER_STEP
+        knot = position.astype(np.intp)
+        row = line * ((self._last + 1) * _KNOTS_PER_STEP) + knot
+        ends = self._table.take(row.reshape(-1, 1) + np.arange(2), axis=0).reshape(-1, 6)
+        return serial_product(ends, _HERMITE).T.reshape(6, *row.shape), position - knot
+
+
+def serial_product(left: Array, right: Array) -> Array:
+    """`left @ right`, in blocks of rows too small to set BLAS threads spinning."""
+    rows = max(1, _SERIAL_MULTIPLICATIONS // right.size)
+    if len(left) <= rows:
+        return np.asarray(left @ right)
+    product = np.empty((len(left), right.shape[1]))
+    for start in range(0, len(left), rows):
+        np.matmul(left[start : start + rows], right, out=product[start : start + rows])
+    return product
+
+
+def _tabulate(values: Array) -> Array:
+    """The cdf and its two derivatives at every knot of every line."""
+    count = values.shape[1]
+    if count <= _LONGEST_BY_MATRIX:
+        return serial_product(values, _toeplitz(count))
+    size = min(m << (2 * count // m).bit_length() for m in (2, 3, 5))
+    spectrum = np.fft.rfft(values, size)[:, None] * np.fft.rfft(_kernel(count).T, size)
+    return np.fft.irfft(spectrum, size)[..., count - 1 : 2 * count - 1].transpose(0, 2, 1)
+
+
+@lru_cache(maxsize=32)
+def _toeplitz(count: int) -> Array:
+    steps = np.arange(count)
+    return np.asarray(_kernel(count)[steps - steps[:, None] + count - 1].reshape(count, -1))
+
+
+def _kernel(count: int) -> Array:
+    """What a unit value adds to the table, at each whole offset from 1 - count to count - 1."""
+    x = np.arange((1 - count) * _KNOTS_PER_STEP, count * _KNOTS_PER_STEP) / _KNOTS_PER_STEP
+    sinc = np.sinc(x)
+    slope = (np.cos(np.pi * x) - sinc) / np.where(x == 0, 1, x)
+    columns = 0.5 + sici(np.pi * x)[0] / np.pi, sinc / _KNOTS_PER_STEP, slope / _KNOTS_PER_STEP**2
+    return np.stack(columns, axis=1).reshape(2 * count - 1, -1)

@@ -1,0 +1,1 @@
+"""Two to five dimensions, by the trapezoid rule on a whitened, stretched lattice."""

@@ -1,0 +1,80 @@
+"""The map from a lattice's positions t to points, and the sharing of space between modes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.posterior.sinc import serial_product
+from bayesspec.solvers.grid.modes import Mode, distance
+from bayesspec.solvers.grid.target import log_sum
+
+_STRETCH = 6.0
+_WEAK_SHEAR = 0.25
+_NEIGHBOURING = 7.0  # sds, within which one lattice serves two modes
+_SHARING_DEGREES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """x = centre + factor @ (stretch * sinh(t / stretch)), which shortens long tails."""
+
+    centre: Array
+    factor: Array  # lower triangular, so the last axis moves only the last coordinate
+    stretch: Array
+
+    @classmethod
+    def around(cls, centre: Array, factor: Array) -> "Frame":
+        # A weak correlation is not worth following: far out, its shear does harm.
+        strong = np.abs(factor) >= _WEAK_SHEAR * np.diag(factor)[:, None]
+        return cls(centre, factor * strong, np.full(len(centre), _STRETCH))
+
+    def points(self, t: Array) -> Array:
+        z = self.stretch * np.sinh(t / self.stretch)
+        flat = serial_product(z.reshape(-1, z.shape[-1]), self.factor.T)
+        return np.asarray(self.centre + flat.reshape(z.shape))
+
+    def positions(self, points: Array) -> Array:
+        return np.asarray(self.stretch * np.arcsinh(self.whiten(points) / self.stretch))
+
+    def whiten(self, points: Array) -> Array:
+        diagonal = np.diag(self.factor)
+        inverse = np.linalg.inv(self.factor / diagonal[:, None])
+        return serial_product((points - self.centre) / diagonal, inverse.T)
+
+    def log_jacobian(self, t: Array) -> Array:
+        stretching = np.log(np.cosh(t / self.stretch)).sum(axis=1)
+        return np.asarray(stretching + np.log(np.diag(self.factor)).sum())
+
+
+class Territories:
+    """A smooth partition of unity, with a part for each group of neighbouring modes."""
+
+    def __init__(self, modes: list[Mode]) -> None:
+        self.groups: list[list[Mode]] = []
+        for mode in modes:
+            for group in self.groups:
+                if _are_neighbours(group[0], mode):
+                    group.append(mode)
+                    break
+            else:
+                self.groups.append([mode])
+        self.frames = [Frame.around(group[0].point, group[0].factor) for group in self.groups]
+
+    def log_share(self, part: int, points: Array) -> Array | float:
+        """By the responsibilities of Student t bumps, whose borders stay soft at any distance."""
+        if len(self.groups) == 1:
+            return 0.0
+        power = (_SHARING_DEGREES + points.shape[1]) / 2
+        claims = np.array(
+            [
+                group[0].log_density
+                - power * np.log1p((frame.whiten(points) ** 2).sum(axis=1) / _SHARING_DEGREES)
+                for group, frame in zip(self.groups, self.frames, strict=True)
+            ]
+        )
+        return np.nan_to_num(claims[part] - log_sum(claims), nan=-np.inf, neginf=-np.inf)
+
+
+def _are_neighbours(heavier: Mode, lighter: Mode) -> bool:
+    return max(distance(heavier, lighter.point), distance(lighter, heavier.point)) < _NEIGHBOURING

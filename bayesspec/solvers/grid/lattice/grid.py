@@ -1,0 +1,176 @@
+"""The grid for two to five dimensions."""
+
+from functools import partial
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.posterior.grid import Grid, Lines, Marginal, Nodes
+from bayesspec.solvers.grid.accuracy import advise
+from bayesspec.solvers.grid.lattice.frame import Territories
+from bayesspec.solvers.grid.lattice.ladder import Ladder
+from bayesspec.solvers.grid.lattice.rule import Comparison, Rule
+from bayesspec.solvers.grid.modes import Mode
+from bayesspec.solvers.grid.profiles import Profiles
+from bayesspec.solvers.grid.tails import Sizes
+from bayesspec.solvers.grid.target import Density, impossible, log_sum, rounding, spread_evenly
+
+_SAMPLE = 200  # nodes from the rim, and as many from the bulk, on which sizes are first tried
+
+
+def integrate_lattice(
+    density: Density, modes: list[Mode], profiles: Profiles, tolerance: float
+) -> Grid:
+    ladder = Ladder(density, Territories(modes), tolerance)
+    pilot = ladder.pilot()
+    if not pilot.size:
+        raise impossible()
+    if not pilot.closed:
+        profiles.refuse_if_improper(suspect=True)
+    return LatticeGrid(ladder, profiles, _climb(ladder, pilot))
+
+
+def _climb(ladder: Ladder, pilot: Rule) -> list[Rule]:
+    """Finer and finer rules, up to the first that meets the tolerance."""
+    rules = [pilot]
+    while finer := ladder.finer(rules[-1], evenly=len(rules) == 1, anyway=len(rules) == 1):
+        comparison = finer.comparison = Comparison(finer, rules[-1])
+        rules.append(finer)
+        if comparison.average_error <= ladder.tolerance and comparison.error <= ladder.tolerance:
+            break
+        if not finer.closed or _is_noise(rules):
+            break
+    return rules if len(rules) > 1 else [pilot, pilot]
+
+
+def _is_noise(rules: list[Rule]) -> bool:
+    """Whether the lines are so smooth that only rounding can be left."""
+    return bool(rules[-1].roughness.max() < 1e-7)
+
+
+class LatticeGrid(Grid):
+    method = "lattice"
+
+    def __init__(self, ladder: Ladder, profiles: Profiles, rules: list[Rule]) -> None:
+        self._ladder, self._profiles, self._rules = ladder, profiles, rules
+        self._base = len(rules) - 1
+        self._exhausted = False
+        comparison = self._comparison(self._base)
+        self.dimension = ladder.density.dimension
+        self.tolerance = ladder.tolerance
+        self.log_evidence = rules[-1].log_evidence
+        self.evidence_error = comparison.evidence_error + rounding(self.log_evidence)
+        self.error = comparison.error
+        self.advice = advise(ladder.density, self.error, self.tolerance, self._cause())
+        # Smooth averages converge twice as fast as cdfs, so an earlier rule may serve them.
+        self._node_base = self._base
+        while self._node_base > 1 and all(
+            self._comparison(i).average_error < self.tolerance / 3
+            for i in (self._node_base, self._node_base - 1)
+        ):
+            self._node_base -= 1
+
+    @property
+    def evaluations(self) -> int:  # type: ignore[override]
+        return self._ladder.density.evaluations
+
+    def nodes(self, level: int) -> Nodes | None:
+        rule = self._rule(self._node_base + level)
+        return rule.nodes if rule else None
+
+    def marginal(self, coordinate: int, level: int) -> Marginal | None:
+        rule = self._rule(self._base + level)
+        if rule and self._base + level > 0:
+            _ = self._comparison(self._base + level).error
+        return rule.marginal(coordinate) if rule else None
+
+    def lines(self, axis: int, level: int) -> Lines | None:
+        rule = self._rule(self._base + level)
+        return rule.lines(axis) if rule else None
+
+    def widened(self, sizes: Sizes) -> tuple[Grid, Array]:
+        rule = self._rules[self._node_base]
+        points, log_weights, on_rim = _sample(rule)
+        log_sizes, diverges = self._profiles.examine(sizes, points)
+        log_means, lost = _coverage(log_sizes, log_weights, on_rim)
+        exists = ~diverges & (log_means < np.inf)
+        if (lost[exists] < self.tolerance / 10).all():
+            return self, exists
+        if (lost[exists] > 1e-2).any():
+            exists &= ~self._profiles.diverging(sizes)
+        wanted = exists & (lost >= self.tolerance / 10)
+        if not wanted.any():
+            return self, exists
+
+        old = self._ladder
+        emphasis = partial(_emphasis, sizes, wanted, log_means[wanted])
+        ladder = Ladder(old.density, old.territories, self.tolerance, emphasis)
+        rules = [ladder.extended(self._rules[self._node_base - 1], 3)]
+        if rules[0].closed:
+            rules += [ladder.extended(r, 5) for r in self._rules[self._node_base : self._base + 1]]
+        elif (pilot := ladder.pilot()).closed:
+            rules = _climb(ladder, pilot)
+        if not rules[-1].closed:
+            return self, exists & ~wanted
+        return LatticeGrid(ladder, self._profiles, rules), exists
+
+    def _rule(self, number: int) -> Rule | None:
+        while number >= len(self._rules) and not self._exhausted:
+            if finer := self._ladder.finer(self._rules[-1], evenly=True):
+                self._rules.append(finer)
+            else:
+                self._exhausted = True
+        return self._rules[number] if 0 <= number < len(self._rules) else None
+
+    def _comparison(self, number: int) -> Comparison:
+        rule = self._rules[number]
+        if rule.comparison is None:
+            rule.comparison = Comparison(rule, self._rules[number - 1])
+        return rule.comparison
+
+    def _cause(self) -> str:
+        rule = self._rules[self._base]
+        if not rule.closed:
+            return (
+                "the mass reaches farther than the lattice could follow; use less vague priors, "
+                "or raise solver.max_evaluations"
+            )
+        roughest = self._ladder.density.target.names[int(rule.roughness.max(axis=0).argmax())]
+        return (
+            f"the density has a corner, a wall or a narrow neck, chiefly along {roughest}; "
+            "reparameterise, raise solver.max_evaluations or loosen solver.tolerance"
+        )
+
+
+def _sample(rule: Rule) -> tuple[Array, Array, Array]:
+    """A few nodes that stand for them all: their points, log weights and place on the rim."""
+    log_weights = rule.log_masses - rule.log_evidence
+    rim, bulk = np.flatnonzero(rule.on_rim), np.flatnonzero(~rule.on_rim)
+    extremes = np.append(rule.points.argmin(axis=0), rule.points.argmax(axis=0))
+    outer = spread_evenly(rim, _SAMPLE)
+    # Systematic sampling by the root of the weight reaches both the peak and the slopes.
+    roots = np.exp(log_weights[bulk] / 2)
+    step = roots.sum() / _SAMPLE
+    counts = np.diff(np.floor(np.cumsum(roots) / step), prepend=0)
+    inner = bulk[counts > 0]
+    chosen = np.concatenate([extremes, outer, inner])
+    stands_for = np.concatenate(
+        [
+            np.ones(len(extremes)),
+            np.full(len(outer), len(rim) / max(len(outer), 1)),
+            np.maximum(step / roots[counts > 0], 1),
+        ]
+    )
+    return rule.points[chosen], log_weights[chosen] + np.log(stands_for), rule.on_rim[chosen]
+
+
+def _coverage(log_sizes: Array, log_weights: Array, on_rim: Array) -> tuple[Array, Array]:
+    """The log of each function's mean, and the share of that which comes from the rim."""
+    terms = log_sizes + log_weights[:, None]
+    log_means = np.where((terms == np.inf).any(axis=0), np.inf, log_sum(terms))
+    return log_means, np.nan_to_num(np.exp(terms[on_rim] - log_means).sum(axis=0))
+
+
+def _emphasis(sizes: Sizes, wanted: Array, log_means: Array, points: Array) -> Array:
+    relative = np.log(sizes(points)[:, wanted]) - log_means
+    return np.asarray(np.clip(np.nan_to_num(relative, nan=0).max(axis=1), 0, 700))

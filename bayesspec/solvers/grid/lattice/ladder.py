@@ -1,0 +1,121 @@
+"""Making rules: a pilot that fits the frames, then ever finer lattices."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.solvers.grid.lattice.frame import Frame, Territories
+from bayesspec.solvers.grid.lattice.patch import Filler, Lattice, Patch
+from bayesspec.solvers.grid.lattice.rule import Rule
+from bayesspec.solvers.grid.target import Density
+
+SHRINK = 0.7
+
+_PILOT_SPACING = {2: 0.85, 3: 0.85, 4: 1.1, 5: 1.2}
+_SHORTER_STRETCHES = (2.5, 1.2)
+_MOST_NODES = 2_500_000
+_IRRATIONALS = np.sqrt([2, 3, 5, 7, 11])
+
+
+class Ladder:
+    def __init__(
+        self,
+        density: Density,
+        territories: Territories,
+        tolerance: float,
+        emphasis: Callable[[Array], Array] | None = None,
+    ) -> None:
+        self.density = density
+        self.territories = territories
+        self.tolerance = tolerance
+        self.emphasis = emphasis
+        self._made = 0
+        self._ceiling = territories.groups[0][0].log_mass
+        batch = density.affordable(1e-4, 0, 1000)
+        self._fillers = [
+            Filler(partial(self._share, part), emphasis, 3 * density.range, batch)
+            for part in range(len(territories.groups))
+        ]
+
+    def pilot(self) -> Rule:
+        """A coarse rule, with the stretch shortened on axes whose tails prove long."""
+        d = self.density.dimension
+        drop = 7 - np.log(min(self.tolerance, 1e-2))
+        spacing = np.full(d, _PILOT_SPACING[d])
+        ball = _ball(d, round(5.2 * np.arcsinh(np.sqrt(2 * drop) / 6) / spacing[0], 1))
+        patches = []
+        for filler, frame, group in zip(
+            self._fillers, self.territories.frames, self.territories.groups, strict=True
+        ):
+            modes = np.array([mode.point for mode in group])
+            room = max(self._room() // (4 * len(self._fillers)), 3 * len(ball))
+            for stretch in (*_SHORTER_STRETCHES, None):
+                lattice = self._lattice(frame, spacing)
+                seeds = np.concatenate([ball, lattice.nearest(modes)])
+                limit = min(room, 4**d * len(ball) // 2) if stretch else room
+                patch = filler.fill(lattice, seeds, drop, np.inf, limit)
+                if patch.closed or not stretch:
+                    break
+                reach = np.abs(lattice.positions(patch.index[patch.inside])).max(axis=0)
+                long = reach > min(0.7 * reach.max(), 15)
+                frame = replace(frame, stretch=np.where(long, stretch, frame.stretch))
+            patches.append(patch)
+        return Rule(patches, drop)
+
+    def finer(self, rule: Rule, *, evenly: bool, anyway: bool = False) -> Rule | None:
+        """The next rule, or None if it is past the budget; `anyway` overrides that."""
+        shrinks = np.full(rule.roughness.shape, SHRINK)
+        if not evenly:
+            shrinks[rule.roughness < rule.roughness.max() / 30] = 1
+        growth = 1 / shrinks.prod(axis=1)
+        expected = sum(len(p.index) * g for p, g in zip(rule.all_patches, growth, strict=True))
+        if expected * 1.1 > self._room() and not anyway:
+            return None
+        excess = np.log(max(rule.rim_mass, 1e-300) / (self.tolerance / 200))
+        drop = rule.drop + float(np.clip(excess, 0.5, 4))
+        limit = int(max(self._room(), 2 * expected * anyway))
+        patches = [
+            self._refill(
+                part, patch, patch.lattice.frame, patch.lattice.spacing * shrink, drop, limit
+            )
+            for part, (patch, shrink) in enumerate(zip(rule.all_patches, shrinks, strict=True))
+        ]
+        finer = Rule(patches, drop)
+        rule.release()
+        return finer if finer.size and (finer.closed or anyway or not rule.closed) else None
+
+    def extended(self, rule: Rule, growth: int) -> Rule:
+        """A rule made without this ladder's emphasis, grown to cover it."""
+        patches = [
+            filler.extend(patch, growth * len(patch.index) + 1000) if len(patch.index) else patch
+            for filler, patch in zip(self._fillers, rule.all_patches, strict=True)
+        ]
+        return Rule(patches, rule.drop)
+
+    def _refill(
+        self, part: int, patch: Patch, frame: Frame, spacing: Array, drop: float, limit: int
+    ) -> Patch:
+        lattice = self._lattice(frame, spacing)
+        modes = [mode.point for mode in self.territories.groups[part]]
+        seeds = lattice.nearest(np.concatenate([patch.points[patch.inside], modes]))
+        return self._fillers[part].fill(lattice, seeds, drop, np.inf, limit)
+
+    def _lattice(self, frame: Frame, spacing: Array) -> Lattice:
+        self._made += 1
+        return Lattice(frame, spacing, (self._made * _IRRATIONALS[: len(spacing)]) % 1 - 0.5)
+
+    def _room(self) -> int:
+        return min(self.density.remaining, _MOST_NODES)
+
+    def _share(self, part: int, points: Array) -> Array:
+        return np.asarray(self.density(points) + self.territories.log_share(part, points))
+
+
+@cache
+def _ball(dimension: int, radius: float) -> Array:
+    side = np.arange(-int(radius), int(radius) + 1)
+    index = np.stack(np.meshgrid(*[side] * dimension), axis=-1).reshape(-1, dimension)
+    return np.asarray(index[(index**2).sum(axis=1) <= radius**2])

@@ -1,0 +1,143 @@
+"""The nodes of one lattice that hold mass, found by flood fill."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.solvers.grid.lattice.frame import Frame
+
+RIM = 2.0  # the band of log mass, just above the floor, that bounds what lies below it
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    frame: Frame
+    spacing: Array
+    offset: Array  # in steps; it differs between levels, so that their errors do
+
+    def positions(self, index: Array) -> Array:
+        return np.asarray((index + self.offset) * self.spacing)
+
+    def points(self, index: Array) -> Array:
+        return self.frame.points(self.positions(index))
+
+    def nearest(self, points: Array) -> Array:
+        return np.asarray(np.rint(self.frame.positions(points) / self.spacing - self.offset))
+
+    def log_volumes(self, index: Array) -> Array:
+        return np.asarray(
+            self.frame.log_jacobian(self.positions(index)) + np.log(self.spacing).sum()
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    lattice: Lattice
+    index: Array  # (n, d) whole numbers
+    log_masses: Array
+    emphasis: Array  # the log of how much more than its mass each node matters
+    floor: float  # of log mass plus emphasis: the fill went on from every node above it
+    closed: bool  # the fill ended by itself
+
+    @cached_property
+    def points(self) -> Array:
+        return self.lattice.points(self.index)
+
+    @property
+    def inside(self) -> Array:
+        return np.asarray(self.log_masses + self.emphasis > self.floor)
+
+    @property
+    def on_rim(self) -> Array:
+        return np.asarray(self.log_masses + self.emphasis < self.floor + RIM)
+
+
+@dataclass(frozen=True)
+class Filler:
+    """Fills lattices with one density."""
+
+    log_density: Callable[[Array], Array]
+    emphasis: Callable[[Array], Array] | None
+    bounds: Array  # on the size of each coordinate
+    batch: int  # points that cost about as much as a call
+
+    def fill(
+        self, lattice: Lattice, seeds: Array, drop: float, ceiling: float, limit: int
+    ) -> Patch:
+        """From the indices `seeds`, down to `drop` below the top node or `ceiling`, if lower."""
+        empty = np.empty(0)
+        start = Patch(lattice, np.empty((0, seeds.shape[1]), np.int64), empty, empty, 0, True)
+        return self._flood(start, _Keys(seeds.shape[1]).pack(seeds), drop, ceiling, limit)
+
+    def extend(self, patch: Patch, limit: int) -> Patch:
+        """The same patch, grown to cover this filler's emphasis."""
+        assert self.emphasis
+        patch = replace(patch, emphasis=self.emphasis(patch.points))
+        keys = _Keys(patch.index.shape[1])
+        seeds = keys.neighbours(keys.pack(patch.index[patch.inside]), 1)
+        top = patch.log_masses.max()
+        return self._flood(patch, seeds, top - patch.floor, top, limit)
+
+    def _flood(self, patch: Patch, wanted: Array, drop: float, ceiling: float, limit: int) -> Patch:
+        lattice, keys = patch.lattice, _Keys(patch.index.shape[1])
+        seen = np.sort(keys.pack(patch.index))
+        parts = [(patch.index, patch.log_masses, patch.emphasis)]
+        top, closed = patch.log_masses.max(initial=-np.inf), patch.closed
+        floor = min(top, ceiling) - drop
+        while len(new := _unseen(wanted, seen)):
+            if len(seen) + len(new) > limit and len(seen):
+                closed = False
+                break
+            seen = np.insert(seen, np.searchsorted(seen, new), new)
+            index = keys.unpack(new)
+            points = lattice.points(index)
+            logs = self.log_density(points) + lattice.log_volumes(index)
+            logs[~(logs < np.inf)] = -np.inf
+            emphasis = self.emphasis(points) if self.emphasis else np.zeros(len(new))
+            parts.append((index, logs, emphasis))
+            top = max(top, logs.max())
+            floor = min(top, ceiling) - drop
+            live = logs + emphasis > floor
+            stuck = live & ((np.abs(points) > self.bounds) | (np.abs(index) > keys.most)).any(
+                axis=1
+            )
+            closed &= not stuck.any()
+            frontier = new[live & ~stuck]
+            # A thin frontier takes several steps at once, to save calls.
+            stride = self.batch // (2 * index.shape[1] * len(frontier) + 1)
+            wanted = keys.neighbours(frontier, min(max(stride, 1), len(parts), 8))
+        index, logs, emphasis = (np.concatenate(column) for column in zip(*parts, strict=True))
+        kept = logs + emphasis > floor - 8
+        return Patch(lattice, index[kept], logs[kept], emphasis[kept], floor, closed)
+
+
+class _Keys:
+    """Indices packed into single integers, which sort and search quickly."""
+
+    def __init__(self, dimension: int) -> None:
+        self._bits = min(62 // dimension, 16)
+        self._shifts = self._bits * np.arange(dimension)
+        self._half = 1 << (self._bits - 1)
+        self.most = self._half - 16
+
+    def pack(self, index: Array) -> Array:
+        whole = np.clip(np.nan_to_num(index), -self.most - 8, self.most + 8).astype(np.int64)
+        return np.asarray((whole + self._half) @ (1 << self._shifts))
+
+    def unpack(self, keys: Array) -> Array:
+        return np.asarray(((keys[:, None] >> self._shifts) & (2 * self._half - 1)) - self._half)
+
+    def neighbours(self, keys: Array, stride: int) -> Array:
+        steps = (np.arange(1, stride + 1)[:, None] << self._shifts).ravel()
+        return np.asarray((np.append(steps, -steps)[:, None] + keys).ravel())
+
+
+def _unseen(keys: Array, seen: Array) -> Array:
+    keys = np.sort(keys)
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    if not len(seen):
+        return keys
+    return np.asarray(keys[seen[np.minimum(np.searchsorted(seen, keys), len(seen) - 1)] != keys])

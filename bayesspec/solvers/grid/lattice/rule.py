@@ -1,0 +1,141 @@
+"""One level of the lattice, and its error as judged from the level before."""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.posterior.grid import Nodes
+from bayesspec.solvers.grid.accuracy import Yardstick
+from bayesspec.solvers.grid.lattice.lines import LatticeLines, Rows
+from bayesspec.solvers.grid.lattice.marginal import LatticeMarginal, Projection
+from bayesspec.solvers.grid.lattice.patch import Patch
+from bayesspec.solvers.grid.target import log_sum
+
+_SAFETY = 3.0
+_INTERPOLATION_ERROR = 1e-12
+
+
+class Rule:
+    """A patch for each group of modes."""
+
+    def __init__(self, patches: list[Patch], drop: float) -> None:
+        self.patches = [patch for patch in patches if len(patch.index)]
+        self.all_patches = patches
+        self.drop = drop
+        self.dimension: int = patches[0].index.shape[1]
+        self.log_masses = np.concatenate([patch.log_masses for patch in patches])
+        self.size = len(self.log_masses)
+        self.closed = self.size > 0 and all(patch.closed for patch in patches)
+        self.log_evidence = float(log_sum(np.append(self.log_masses, -np.inf)))
+        self.weights = np.exp(self.log_masses - self.log_evidence)
+        self.comparison: Comparison | None = None  # with the rule before
+        self._rows: dict[tuple[Patch, int], Rows] = {}
+        self._lines: dict[int, LatticeLines] = {}
+        self._marginals: dict[int, LatticeMarginal] = {}
+
+    @cached_property
+    def points(self) -> Array:
+        return np.concatenate([patch.points for patch in self.patches])
+
+    @cached_property
+    def on_rim(self) -> Array:
+        return np.concatenate([patch.on_rim for patch in self.patches])
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        kept = np.concatenate([patch.inside for patch in self.patches]) & (self.weights > 0)
+        return Nodes(self.points[kept], self.weights[kept] / self.weights[kept].sum())
+
+    @cached_property
+    def rim_mass(self) -> float:
+        return float(self.weights[self.on_rim].sum())
+
+    def rows(self, patch: Patch, axis: int) -> Rows:
+        if (patch, axis) not in self._rows:
+            self._rows[patch, axis] = Rows.of(patch, axis, self.log_evidence)
+        return self._rows[patch, axis]
+
+    @cached_property
+    def roughness(self) -> Array:
+        """(all patches, d): how poorly each axis is resolved."""
+        return np.array(
+            [
+                [
+                    self.rows(p, axis).roughness() if len(p.index) else 0
+                    for axis in range(self.dimension)
+                ]
+                for p in self.all_patches
+            ]
+        )
+
+    def lines(self, axis: int) -> LatticeLines:
+        if axis not in self._lines:
+            rows = [self.rows(patch, axis) for patch in self.patches]
+            self._lines[axis] = LatticeLines(self.patches, rows, axis)
+        return self._lines[axis]
+
+    def marginal(self, coordinate: int) -> LatticeMarginal:
+        if coordinate not in self._marginals:
+            self._marginals[coordinate] = LatticeMarginal(
+                [
+                    Projection(patch, coordinate, partial(self.rows, patch), self.log_evidence)
+                    for patch in self.patches
+                ]
+            )
+        return self._marginals[coordinate]
+
+    def release(self) -> None:
+        """Forget what is large and can be made again."""
+        self._rows.clear()
+
+
+class Comparison:
+    """The errors of a rule. The cheap ones, of smooth averages, come first."""
+
+    def __init__(self, fine: Rule, coarse: Rule) -> None:
+        self._fine, self._coarse = fine, coarse
+        lost = fine.rim_mass if fine.closed else 1.0
+        self.evidence_error = _SAFETY * abs(fine.log_evidence - coarse.log_evidence) + lost
+        self._yardsticks = [_yardstick(column, fine.weights) for column in fine.points.T]
+        self._moments = self._moments_of(fine)
+        change = np.abs(self._moments - self._moments_of(coarse)).max()
+        self.average_error = float(max(self.evidence_error, _SAFETY * change + lost))
+
+    @cached_property
+    def error(self) -> float:
+        """The largest error of all. Finding it gives each marginal its own."""
+        return max(self.average_error, *map(self._quantile_error, range(self._fine.dimension)))
+
+    def _moments_of(self, rule: Rule) -> Array:
+        return np.array(
+            [
+                (yardstick.moments(column) * rule.weights).sum(axis=1)
+                for yardstick, column in zip(self._yardsticks, rule.points.T, strict=True)
+            ]
+        )
+
+    def _quantile_error(self, coordinate: int) -> float:
+        fine, coarse = self._fine.marginal(coordinate), self._coarse.marginal(coordinate)
+        probes = np.sort(np.append(fine.edges, (fine.edges[1:] + fine.edges[:-1]) / 2))
+        cdf = fine.cdf(probes)
+        change = float(np.abs(cdf - coarse.cdf(probes)).max())
+        # The change is mostly the coarse rule's error. The ripples show how much of it is left.
+        ripple = fine.ripple()
+        left = min(_SAFETY, max(0.03, 2 * _SAFETY * ripple / max(coarse.ripple(), 1e-300)))
+        leak = sum(abs(part.masses.sum() - part.weight) for part in fine.projections)
+        fine.error = min(
+            1.0,
+            max(left * change, ripple / 4, leak, self.average_error / _SAFETY / 4)
+            + self._fine.rim_mass
+            + _INTERPOLATION_ERROR,
+        )
+        return Yardstick(probes, np.maximum.accumulate(cdf)).interval_error(fine)
+
+
+def _yardstick(values: Array, weights: Array) -> Yardstick:
+    stride = max(1, len(values) // 20_000) | 1
+    values, weights = values[::stride], weights[::stride]
+    order = np.argsort(values)
+    cumulative = np.cumsum(weights[order])
+    return Yardstick(values[order], (cumulative - weights[order] / 2) / cumulative[-1])

@@ -1,0 +1,185 @@
+"""The search for every mode that holds mass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.solvers.grid.climb import Climbers, climb, separations
+from bayesspec.solvers.grid.target import Density, Target, impossible, spread_evenly
+
+_ROUNDS = 80
+_MOST_SEARCHES = 6
+_NEGLIGIBLE = 25.0  # log mass below the heaviest mode
+_REACHES = 2.0 ** np.arange(-24, 25)
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    point: Array
+    log_density: float
+    factor: Array  # lower triangular; times its transpose, the covariance
+    regular: bool  # a smooth maximum, which its curvature describes
+
+    @property
+    def log_mass(self) -> float:
+        return self.log_density + float(np.log(np.diag(self.factor)).sum())
+
+
+def find_modes(target: Target) -> list[tuple[Array, float, Array]]:
+    """Each local maximum, its log density and the inverse of its curvature, highest first."""
+    density = Density(target)
+    found = _search(density, np.random.default_rng(0))
+    found = climb(
+        density, found.points, found.logs, found.bases, rounds=_ROUNDS, within=1e-5, merge=True
+    )
+    return [
+        (found.points[i], float(found.logs[i]), found.bases[i] @ found.bases[i].T)
+        for i in np.argsort(-found.logs)
+    ]
+
+
+def massive_modes(density: Density, rng: np.random.Generator) -> list[Mode]:
+    """The modes that matter, heaviest first, each with the scale of the mass around it."""
+    found = _search(density, rng)
+    modes: list[Mode] = []
+    for i in np.argsort(-found.logs):
+        if found.logs[i] < found.logs.max() - 10 * _NEGLIGIBLE:
+            break
+        if any(distance(mode, found.points[i]) < 2 for mode in modes):
+            continue
+        modes.append(_measured(density, found[i : i + 1]))  # type: ignore[index]
+    modes.sort(key=lambda mode: -mode.log_mass)
+    return [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
+
+
+def distance(mode: Mode, point: Array) -> float:
+    return float(separations(point[None], mode.point[None], mode.factor[None])[0, 0])
+
+
+def triangular(basis: Array) -> Array:
+    """The Cholesky factor of basis @ basis.T, without squaring its condition."""
+    factor = np.linalg.qr(basis.T, mode="r").T
+    factor = factor * np.where(np.diag(factor) < 0, -1, 1)
+    floor = np.maximum(1e-14 * np.abs(factor).max(axis=1), 1e-250)
+    np.fill_diagonal(factor, np.maximum(np.diag(factor), floor))
+    return np.asarray(factor)
+
+
+def _search(density: Density, rng: np.random.Generator) -> Climbers:
+    """Climb from the starts, then from variations on what they found, while that finds more."""
+    d = density.dimension
+    starts, logs = _feasible_starts(density, rng)
+    scales = _first_scales(density, starts)
+    each = 8 * (d * (d + 3) // 2 + 8)
+    count = max(
+        density.affordable(0.02, 0, 16 * each) // each,
+        density.affordable(2, 2 * each, 5 * each) // each,
+    )
+    # The highest starts tend to share a basin, so half are taken at random.
+    ranked = np.argsort(-logs)
+    queue = np.append(ranked[: count // 2], rng.permutation(ranked[count // 2 :]))
+
+    def ascend(points: Array, heights: Array, known: Climbers | None) -> Climbers:
+        bases = np.eye(d) * np.maximum(scales, 1e-6 * np.abs(points))[:, None]
+        if known is not None:
+            points, heights = np.concatenate([known.points, points]), np.append(known.logs, heights)
+            bases = np.concatenate([known.bases, bases])
+        return climb(density, points, heights, bases, rounds=_ROUNDS, merge=True)
+
+    found = ascend(starts[queue[:count]], logs[queue[:count]], None)
+    queue, known = queue[count:], 1
+    for _ in range(_MOST_SEARCHES):
+        modes = _count_massive(found)
+        more = 2 * count if modes > known else 0
+        points, heights = _variations(density, found, starts, rng, count)
+        points = np.concatenate([points, starts[queue[:more]]])
+        heights = np.append(heights, logs[queue[:more]])
+        if not len(points) or density.evaluations > density.budget / 3:
+            break
+        queue, known = queue[more:], modes
+        found = ascend(points, heights, found)
+        if _count_massive(found) <= known:
+            break
+    return found
+
+
+def _count_massive(found: Climbers) -> int:
+    return int((found.converged & (found.logs > found.logs.max() - _NEGLIGIBLE)).sum())
+
+
+def _feasible_starts(density: Density, rng: np.random.Generator) -> tuple[Array, Array]:
+    given = density.target.starts
+    given = np.clip(given[np.isfinite(given).all(axis=1)], -density.range, density.range)
+    if not len(given):
+        given = np.zeros((1, density.dimension))
+    starts = spread_evenly(given, density.affordable(0.05, 12 * density.dimension, 1000))
+    if len(starts) < 8:
+        jitter = rng.standard_normal((8, density.dimension)) * _first_scales(density, starts)
+        starts = np.concatenate([starts, starts[0] + 2 * jitter])
+    logs = density(starts)
+    for _ in range(4):
+        if logs.max() > -np.inf:
+            return starts[logs > -np.inf], logs[logs > -np.inf]
+        # Recombine the starts' coordinates, and throw them by every order of magnitude.
+        shape = density.affordable(0.5, 100, 20_000), density.dimension
+        mixed = np.take_along_axis(given, rng.integers(len(given), size=shape), axis=0)
+        sizes = rng.uniform(-1, 1, (shape[0], 1)) + rng.uniform(-0.2, 0.2, shape)
+        throws = np.where(density.logarithmic, 40**sizes, 1e12**sizes) * rng.standard_normal(shape)
+        starts = np.concatenate([given, mixed + throws * (rng.random(shape) < 0.7)])
+        logs = density(starts)
+    raise impossible()
+
+
+def _first_scales(density: Density, starts: Array) -> Array:
+    ordered = np.sort(starts, axis=0)
+    spread = ordered[3 * len(starts) // 4] - ordered[len(starts) // 4]
+    spread = np.where(spread > 0, spread, np.where(starts[0] != 0, np.abs(starts[0]), 1))
+    return np.where(density.logarithmic, np.minimum(spread, 1), spread / 3)
+
+
+def _variations(
+    density: Density, found: Climbers, starts: Array, rng: np.random.Generator, most: int
+) -> tuple[Array, Array]:
+    """Mirror images and relabellings of the modes that are too high for any known one."""
+    d = density.dimension
+    modes = found.points[np.argsort(-found.logs)[:4]]
+    first, second = np.triu_indices(d, 1)
+    swaps = np.tile(np.arange(d), (len(first), 1))
+    swaps[range(len(first)), first], swaps[range(len(first)), second] = second, first
+    flips = 1 - 2 * np.eye(d)
+    signs = np.concatenate([flips, flips[first] * flips[second], -np.ones((1, d))])
+    signs = np.concatenate([signs, np.where(density.logarithmic, 1, -1)[None]])
+    tries = density.affordable(1e-3, 0, 200)
+    moved = modes[rng.integers(len(modes), size=tries)]
+    axis = rng.integers(d, size=tries)
+    moved[range(tries), axis] = starts[rng.integers(len(starts), size=tries), axis]
+    points = np.concatenate(
+        [modes[:, swaps].reshape(-1, d), (modes[:, None] * signs).reshape(-1, d), moved]
+    )
+    logs = density(points)
+    apart = separations(points, found.points, found.bases)
+    # Even a Cauchy peak falls this fast.
+    explained = (found.logs[:, None] - np.log1p(apart**2 / 2) + 0.5).max(axis=0)
+    surprising = np.flatnonzero((logs > explained) & (logs > found.logs.max() - _NEGLIGIBLE))
+    chosen = surprising[np.argsort(-logs[surprising])[:most]]
+    return points[chosen], logs[chosen]
+
+
+def _measured(density: Density, found: Climbers) -> Mode:
+    """The mode, rescaled if a corner, a wall or a flat top has made its curvature mislead."""
+    point, log, basis = found.points[0], float(found.logs[0]), found.bases[0]
+    d = len(point)
+    if not found.converged[0]:
+        basis = np.diag(np.maximum(np.abs(basis).max(axis=1), 1e-12 * np.abs(point) + 1e-100))
+    factor = triangular(basis)
+    directions = np.stack([factor.T, -factor.T])
+    drops = (log - density(point + 2 * directions)).min(axis=0)
+    regular = bool(found.converged[0]) and bool(((drops > 0.2) & (drops < 6)).all())
+    if not regular:
+        probes = point + _REACHES[:, None, None, None] * directions
+        near = (log - density(probes) < 2) & (np.abs(probes) <= density.range).all(axis=-1)
+        reach = _REACHES[np.maximum(near.cumprod(axis=0).sum(axis=0) - 1, 0)].reshape(2, d)
+        low, high = reach.min(axis=0), reach.max(axis=0)
+        factor = factor * np.where(low > high / 1000, np.minimum(high, 4 * low), high) * 0.7
+    return Mode(point, log, factor, regular)

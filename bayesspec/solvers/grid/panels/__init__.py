@@ -1,0 +1,1 @@
+"""One dimension, by adaptive Chebyshev panels."""

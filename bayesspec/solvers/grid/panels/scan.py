@@ -1,0 +1,154 @@
+"""Finding the mass on a line: a wide scan, then a zoom on each of its local maxima."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.solvers.grid.tails import DEPTHS, Horizon, Tail
+from bayesspec.solvers.grid.target import (
+    EPSILON,
+    LOG_RANGE,
+    Density,
+    impossible,
+    spread_evenly,
+)
+
+_MOST_ZOOMS = 120
+_FAR_DECADES = np.arange(16.0, 101, 7)
+_FAR_LOGS = np.array([45.0, 60, 80, 110, 160, 240, 350, 500, LOG_RANGE])
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    positions: Array  # ascending
+    logs: Array
+    peaks: Array  # positions of the local maxima, the most massive first
+    widths: Array  # of each peak, about one sd
+    log_masses: Array  # of each peak, roughly
+    kinks: Array  # those the target knows, and walls found beside a peak
+
+
+def scan(density: Density) -> Scan:
+    """Raises if the density is nowhere positive, or is improper."""
+    target = density.target
+    logarithmic = target.logarithmic[0]
+    kinks = np.unique(target.kinks[np.abs(target.kinks) <= density.range[0]])
+    horizons = horizons_past(density, kinks)
+    probes = [h.origin + h.sign * h.distances(DEPTHS) for h in horizons]
+    positions = np.unique(np.concatenate([_first_positions(density, kinks), *probes]))
+    logs = density(positions[:, None])
+    if logs.max() == -np.inf:
+        positions = _subdivided(positions, density.affordable(1, 400, 200_000) // len(positions))
+        logs = density(positions[:, None])
+    if logs.max() == -np.inf:
+        raise impossible()
+    for horizon, probe in zip(horizons, probes, strict=True):
+        tail = horizon.tail(0, probe[:, None], logs[np.searchsorted(positions, probe)])
+        if tail.is_improper():
+            raise tail.refusal(target)
+
+    positions, logs, peaks = _zoom(density, positions, logs)
+    widths = np.array([_width(positions, logs, peak) for peak in peaks])
+    widths = np.maximum(widths, resolution(positions[peaks], logarithmic))
+    log_masses = logs[peaks] + np.log(widths)
+    order = np.argsort(-log_masses)
+    walls = positions[peaks[_steep_sides(logs, peaks).any(axis=0)]]
+    if len(kinks):
+        apart = np.abs(walls[:, None] - kinks).min(axis=1)
+        walls = walls[apart > 4 * resolution(walls, logarithmic)]
+    return Scan(
+        positions,
+        logs,
+        positions[peaks[order]],
+        widths[order],
+        log_masses[order],
+        np.union1d(kinks, walls),
+    )
+
+
+def horizons_past(density: Density, others: Array) -> list[Horizon]:
+    starts = _starts(density)
+    known = np.concatenate([starts, others])
+    return [Horizon.past(known, starts[0], sign, density.target.logarithmic[0]) for sign in (-1, 1)]
+
+
+def tails_past(density: Density, others: Array) -> list[Tail]:
+    """The two tails, beyond the starts and these other positions."""
+    horizons = horizons_past(density, others)
+    probes = [(h.origin + h.sign * h.distances(DEPTHS))[:, None] for h in horizons]
+    logs = np.split(density(np.concatenate(probes)), [len(probes[0])])
+    return [h.tail(0, p, values) for h, p, values in zip(horizons, probes, logs, strict=True)]
+
+
+def resolution(positions: Array, logarithmic: bool) -> Array:
+    """How far rounding may have moved a position on its way to the parameter."""
+    return np.asarray(16 * EPSILON * np.maximum(np.abs(positions), 1 if logarithmic else 1e-200))
+
+
+def _starts(density: Density) -> Array:
+    starts = density.target.starts[:, 0]
+    starts = np.clip(starts[np.isfinite(starts)], -density.range[0], density.range[0])
+    return starts if len(starts) else np.zeros(1)
+
+
+def _first_positions(density: Density, kinks: Array) -> Array:
+    logarithmic = density.target.logarithmic[0]
+    share = density.affordable(1e-3, 24, 200)
+    starts = spread_evenly(np.unique(_starts(density)), density.affordable(0.2, 32, 2000))
+    kinks = spread_evenly(kinks, density.affordable(0.02, 16, 1000))
+    if logarithmic:
+        outward = np.append(np.linspace(0, 6, share // 2) ** 2, _FAR_LOGS)
+    else:
+        outward = 10 ** np.append(np.linspace(-12, 12, share // 2), _FAR_DECADES)
+    known = np.union1d(starts, kinks)
+    beside = resolution(kinks, logarithmic)
+    between = _subdivided(known, max(2 * share // len(known), 2 if len(kinks) else 1))
+    return np.concatenate([between, kinks - beside, kinks + beside, -outward, [0], outward])
+
+
+def _subdivided(positions: Array, parts: int) -> Array:
+    fractions = np.arange(max(parts, 1)) / max(parts, 1)
+    inner = positions[:-1, None] + np.diff(positions)[:, None] * fractions
+    return np.unique(np.append(inner, positions[-1]))
+
+
+def _zoom(density: Density, positions: Array, logs: Array) -> tuple[Array, Array, Array]:
+    """Add points beside each local maximum until its neighbours are nearly as high."""
+    parts = density.affordable(1e-4, 4, 32)
+    most = density.affordable(0.05, 6, 200)
+    fractions = np.arange(1, parts) / parts
+    for _ in range(_MOST_ZOOMS):
+        peaks = _local_maxima(logs, most)
+        gaps = np.stack([peaks - 1, peaks])[_steep_sides(logs, peaks)]
+        lows, widths = positions[gaps], positions[gaps + 1] - positions[gaps]
+        wide = widths > 2 * resolution(lows, density.target.logarithmic[0])
+        if not wide.any():
+            break
+        added = (lows[wide, None] + widths[wide, None] * fractions).ravel()
+        positions, first = np.unique(np.append(positions, added), return_index=True)
+        logs = np.append(logs, density(added[:, None]))[first]
+    return positions, logs, _local_maxima(logs, most)
+
+
+def _local_maxima(logs: Array, most: int) -> Array:
+    padded = np.concatenate([[-np.inf], logs, [-np.inf]])
+    peaks = np.flatnonzero((logs > padded[:-2]) & (logs >= padded[2:]))
+    return peaks[np.argsort(-logs[peaks], kind="stable")[:most]]
+
+
+def _steep_sides(logs: Array, peaks: Array) -> Array:
+    """(2, peaks): whether the point on the left, and on the right, is much lower."""
+    neighbours = np.clip(np.stack([peaks - 1, peaks + 1]), 0, len(logs) - 1)
+    return np.asarray(logs[peaks] - logs[neighbours] > 1 + 1e-13 * np.abs(logs[peaks]))
+
+
+def _width(positions: Array, logs: Array, peak: int) -> float:
+    """How far the density stays near this peak's height, on the wider side."""
+    width = 0.0
+    for side in (slice(peak, None), slice(peak, None, -1)):
+        distances, change = np.abs(positions[side] - positions[peak]), logs[peak] - logs[side]
+        end = int(np.argmax(np.abs(change) > 0.5))
+        if end:
+            width = max(width, distances[end - 1], distances[end] / np.sqrt(2 * abs(change[end])))
+    return width

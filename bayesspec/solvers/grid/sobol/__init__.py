@@ -1,0 +1,1 @@
+"""Four to 25 dimensions, by importance sampling on scrambled Sobol points."""

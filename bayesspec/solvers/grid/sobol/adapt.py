@@ -1,0 +1,164 @@
+"""Fitting the proposal to the density, from weighted pilot samples."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.posterior.sinc import serial_product
+from bayesspec.solvers.grid.modes import Mode, triangular
+from bayesspec.solvers.grid.sobol.proposal import (
+    LIGHTEST_STRETCH,
+    Bend,
+    Component,
+    Margins,
+    Normal,
+    Proposal,
+)
+from bayesspec.solvers.grid.sobol.sample import Sample, Sampler
+from bayesspec.solvers.grid.target import Density, log_sum
+
+GOOD_EFFICIENCY = 0.7
+
+_MOST_COMPONENTS = 24
+_MOST_PILOTS = 12
+_SHAPES = np.array(
+    [(LIGHTEST_STRETCH, 0)]
+    + [(a, skew) for a in (4, 2.5, 1.7, 1.2) for skew in (-1.2, -0.6, -0.25, 0, 0.25, 0.6, 1.2)]
+)
+
+
+def adapt(density: Density, modes: list[Mode], rng: np.random.Generator) -> Proposal:
+    """Laplace's approximation at each mode, moved to the moments; then bent if it must be."""
+    d = density.dimension
+    modes = [m for m in modes[:_MOST_COMPONENTS] if m.log_mass > modes[0].log_mass - 16]
+    shares = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
+    proposal = Proposal(
+        [
+            Component.around(share / shares.sum(), Normal(mode.point, mode.factor), 4.0)
+            for share, mode in zip(shares, modes, strict=True)
+        ]
+    )
+    size = max(1024, density.affordable(2e-3, 0, 4096), 128 * d * (d > 8)) * min(len(modes), 4)
+    size = min(size, max(density.remaining // 6, 128))
+    sample = Sampler(density, proposal, rng, 1).start(size)
+    if sample.efficiency > GOOD_EFFICIENCY:
+        return _refitted(density, sample, flexible=False)
+
+    best, idle = sample, 0
+    for attempt in range(_MOST_PILOTS):
+        size = min(2 * size, max(size, density.affordable(0.1, 4096, 32_768)))
+        if size > density.remaining // 3 or not sample.effective_size:
+            break
+        proposal = _refitted(density, sample, flexible=attempt > 0 or sample.efficiency > 0.2)
+        sample = Sampler(density, proposal, rng, 1).start(size)
+        idle = 0 if sample.efficiency > 1.1 * best.efficiency else idle + 1
+        # A small pilot that has missed the hard part flatters its proposal.
+        if sample.efficiency > best.efficiency * (0.7 if sample.size > best.size else 1):
+            best = sample
+        if best.efficiency > GOOD_EFFICIENCY or idle >= (2 if best.efficiency > 0.3 else 4):
+            break
+    return best.proposal
+
+
+def _refitted(density: Density, sample: Sample, *, flexible: bool) -> Proposal:
+    """One step of expectation and maximisation (Cappé et al., 2008)."""
+    points, fitted = sample.points[0], sample.proposal.fitted
+    weights = _tempered(sample.log_ratios[0], min(10 * density.dimension, sample.size / 8))
+    claims = np.array([np.log(c.share) + c.log_pdf(points) for c in fitted])
+    parts = weights * np.nan_to_num(np.exp(claims - log_sum(claims)))
+    shares = np.maximum(parts.sum(axis=1), 1e-12)
+    # Scales come first, so that the other coordinates' spreads can depend on them.
+    order = np.argsort(~density.logarithmic, kind="stable")
+    components = []
+    for old, part, share in zip(fitted, parts, shares / shares.sum(), strict=True):
+        kept = part > 1e-9 * part.max()
+        if kept.sum() < 4:
+            components.append(replace(old, share=share))
+            continue
+        x, w = points[kept], part[kept] / part[kept].sum()
+        component = Component.around(share, _moments(old.normal, x, w, order))
+        components.append(_shaped(component, x, w) if flexible else component)
+    if flexible:
+        components += [c.defensive() for c in components if c.share > 0.05]
+    return Proposal(components)
+
+
+def _tempered(log_ratios: Array, least: float) -> Array:
+    """Weights, flattened until they amount to at least `least` points."""
+    for power in 0.7 ** np.arange(40):
+        weights = np.exp(power * (log_ratios - log_ratios.max()))
+        weights /= weights.sum()
+        if 1 / (weights**2).sum() >= least:
+            break
+    return np.asarray(weights)
+
+
+def _gram(left: Array, right: Array) -> Array:
+    """left.T @ right for tall arrays, without BLAS threads."""
+    rows = max(1, 200_000 // (left.shape[1] * right.shape[1]))
+    return np.asarray(
+        sum(left[i : i + rows].T @ right[i : i + rows] for i in range(0, len(left), rows))
+    )
+
+
+def _moments(old: Normal, points: Array, weights: Array, order: Array) -> Normal:
+    d = points.shape[1]
+    z = old.whiten(points)
+    mean = np.einsum("n,nd->d", weights, z)
+    covariance = _gram((z - mean) * weights[:, None], z - mean)
+    trust = 1 / (1 + d * (weights**2).sum())
+    root = np.linalg.cholesky(trust * covariance + (1 - trust) * np.eye(d))
+    factor = np.empty((d, d))
+    factor[order] = triangular((old.factor @ root)[order])
+    return Normal(old.colour(mean[None])[0], factor)
+
+
+def _shaped(component: Component, points: Array, weights: Array) -> Component:
+    y = component.normal.whiten(points)
+    size = 1 / (weights**2).sum()
+    bend = _bend(y, weights, size) if size > 30 * y.shape[1] else None
+    if bend:
+        y = bend.backward(y)[0]
+    # Systematic resampling leaves few enough points to try every shape on.
+    y = y[np.searchsorted(np.cumsum(weights), (np.arange(2000) + 0.5) / 2000)]
+    fits = np.array([Margins.standardised(a, skew).log_pdfs(y).mean(axis=0) for a, skew in _SHAPES])
+    fits[0] += 2 / min(size, 2000)
+    margins = Margins.standardised(*_SHAPES[fits.argmax(axis=0)].T)
+    return replace(component, bend=bend, margins=replace(margins, scale=1.04 * margins.scale))
+
+
+def _bend(z: Array, weights: Array, size: float) -> Bend:
+    """Heteroscedastic regressions by Fisher scoring, on the features that are significant."""
+    features = Bend.features(z)
+    means, log_sds = np.zeros((2, features.shape[1], z.shape[1]))
+    for k in range(1, z.shape[1]):
+        x = features[:, : 1 + 3 * k]
+        residuals, log_sd = z[:, k], np.zeros(len(z))
+        for _ in range(4):
+            known = slice(0, x.shape[1])
+            score = log_sd + np.minimum((residuals**2 * np.exp(-2 * log_sd) - 1) / 2, 8)
+            log_sds[known, k] = _regress(x, score, weights, size)
+            log_sd = np.clip(serial_product(x, log_sds[known, k, None])[:, 0], -12, 12)
+            means[known, k] = _regress(x, z[:, k], weights * np.exp(-2 * log_sd), size)
+            residuals = z[:, k] - serial_product(x, means[known, k, None])[:, 0]
+        log_sds[0, k] += np.log((weights * residuals**2 * np.exp(-2 * log_sd)).sum()) / 2
+    return Bend(means, log_sds)
+
+
+def _regress(x: Array, y: Array, weights: Array, size: float) -> Array:
+    """Weighted least squares by forward selection, starting from the constant."""
+    both = np.column_stack([x, y])
+    gram = _gram(both * weights[:, None], both)
+    left, chosen, best = gram.copy(), [], 0
+    while True:
+        chosen.append(best)
+        left -= np.outer(left[best], left[best]) / left[best, best]
+        spare = np.diag(left)[:-1]
+        gains = np.where(spare > 1e-6 * np.diag(gram)[:-1], left[-1, :-1] ** 2 / spare, 0)
+        best = int(gains.argmax())
+        if not gains[best] * size > 16 * max(left[-1, -1], 1e-12 * gram[-1, -1]):
+            break
+    coefficients = np.zeros(x.shape[1])
+    coefficients[chosen] = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen, -1])
+    return coefficients

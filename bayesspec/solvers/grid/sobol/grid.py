@@ -1,0 +1,157 @@
+"""The grid for four to 25 dimensions."""
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.posterior.grid import REPLICATES, Grid, Marginal, Nodes
+from bayesspec.solvers.grid.accuracy import advise
+from bayesspec.solvers.grid.modes import Mode
+from bayesspec.solvers.grid.profiles import Profiles
+from bayesspec.solvers.grid.sobol.adapt import GOOD_EFFICIENCY, adapt
+from bayesspec.solvers.grid.sobol.marginal import STANDARD_ERRORS, SobolMarginal
+from bayesspec.solvers.grid.sobol.sample import NormalStream, Sample, Sampler, in_chunks
+from bayesspec.solvers.grid.tails import Sizes
+from bayesspec.solvers.grid.target import Density, log_sum, rounding
+
+_FIRST_SIZE = 4096
+_MOST_NUMBERS = 14_000_000  # points times dimensions
+_LEAST_EFFICIENCY = 0.25
+_CHEAP_POINTS = 65_536
+_PROBES = 256
+
+
+class SobolGrid(Grid):
+    method = "sobol"
+
+    def __init__(
+        self,
+        density: Density,
+        modes: list[Mode],
+        profiles: Profiles,
+        tolerance: float,
+        rng: np.random.Generator,
+        most_points: int,
+    ) -> None:
+        self.dimension, self.tolerance = density.dimension, tolerance
+        self._density, self._profiles = density, profiles
+        self._sampler = Sampler(density, adapt(density, modes, rng), rng, REPLICATES)
+        self._rough_seed = int(rng.integers(2**62))
+        self._marginals: dict[tuple[int, int], SobolMarginal] = {}
+        self._rough: dict[int, Nodes] = {}
+        sample = self._sampler.start(min(_FIRST_SIZE, max(int(density.remaining / 1.5), 256)))
+        self.error = self._error(sample)
+        while self.error > tolerance and self._can_double(sample):
+            hopeless = sample.efficiency < _LEAST_EFFICIENCY and sample.size > 30_000
+            if hopeless or 2 * sample.size > most_points:
+                break
+            # The error falls no faster than the number of points rises.
+            goal = min(sample.size * self.error / tolerance, 4 * sample.size, most_points / 2)
+            sample = self._sampler.doubled(sample)
+            while sample.size < goal and self._can_double(sample):
+                sample = self._sampler.doubled(sample)
+            self.error = self._error(sample)
+        self._samples = {-1: sample.first(sample.points.shape[1] // 2), 0: sample}
+        self.log_evidence = sample.log_evidence
+        self.evidence_error = _evidence_error(sample) + rounding(self.log_evidence)
+        self.advice = advise(density, self.error, tolerance, _cause(sample))
+
+    @property
+    def evaluations(self) -> int:  # type: ignore[override]
+        return self._density.evaluations
+
+    def nodes(self, level: int) -> Nodes | None:
+        sample = self._sample(level)
+        return sample.nodes if sample else None
+
+    def marginal(self, coordinate: int, level: int) -> Marginal | None:
+        sample = self._sample(level)
+        return self._marginal(sample, coordinate) if sample else None
+
+    def rough_nodes(self, level: int) -> Nodes | None:
+        sample = self._sample(level)
+        if sample is None or not sample.is_controlled or not sample.weights.all():
+            return self.nodes(level)
+        if level not in self._rough:
+            self._rough[level] = self._controlled(sample)
+        return self._rough[level]
+
+    def widened(self, sizes: Sizes) -> tuple[Grid, Array]:
+        """Random points cannot be widened; a mean that rests on a few is tested for existence."""
+        nodes = self._samples[0].nodes
+        outermost = np.append(nodes.points.argmin(axis=0), nodes.points.argmax(axis=0))
+        chosen = np.append(outermost, np.arange(min(_PROBES, len(nodes.weights))))
+        log_sizes, diverges = self._profiles.examine(sizes, nodes.points[chosen])
+        terms = log_sizes + np.log(nodes.weights[chosen])[:, None]
+        outer, typical = terms[: len(outermost)], terms[len(outermost) :]
+        log_means = log_sum(typical) - np.log(nodes.weights[: len(typical)].sum())
+        exists = ~diverges & (terms < np.inf).all(axis=0)
+        leans = outer.max(axis=0) - log_means > np.log(60 / len(nodes.weights))
+        if (exists & leans).any():
+            exists &= ~self._profiles.diverging(sizes)
+        return self, exists
+
+    def _sample(self, level: int) -> Sample | None:
+        while level > (top := max(self._samples)) and self._can_double(self._samples[top]):
+            self._samples[top + 1] = self._sampler.doubled(self._samples[top])
+        return self._samples.get(level)
+
+    def _can_double(self, sample: Sample) -> bool:
+        return sample.size <= self._density.remaining and 2 * sample.points.size <= _MOST_NUMBERS
+
+    def _marginal(self, sample: Sample, coordinate: int) -> SobolMarginal:
+        key = sample.size, coordinate
+        if key not in self._marginals:
+            self._marginals[key] = SobolMarginal(sample, coordinate, _caution(sample))
+        return self._marginals[key]
+
+    def _error(self, sample: Sample) -> float:
+        errors = [_evidence_error(sample)]
+        for coordinate in range(self.dimension):
+            marginal = self._marginal(sample, coordinate)
+            terms = marginal.yardstick.moments(sample.points[..., coordinate])
+            spread = (terms * sample.weights).sum(axis=2).std(axis=1, ddof=1).max()
+            errors.append(_caution(sample) * STANDARD_ERRORS * spread / np.sqrt(REPLICATES))
+            errors.append(marginal.yardstick.interval_error(marginal))
+        if sample.efficiency < _LEAST_EFFICIENCY:
+            # Replicates agree just as well when they all miss the same region.
+            errors.append(
+                max(0.5 * (1 - sample.efficiency / _LEAST_EFFICIENCY), 2 * self.tolerance)
+            )
+        return float(np.nan_to_num(np.max(errors), nan=1.0))
+
+    def _controlled(self, sample: Sample) -> Nodes:
+        """The weights' excess over the control, plus many unevaluated points of the control."""
+        d, rng = self.dimension, np.random.default_rng(self._rough_seed)
+        total = min(max(_CHEAP_POINTS, 8 * sample.size), _MOST_NUMBERS // (2 * d))
+        if total < 2 * sample.size:
+            return sample.nodes
+        points, weights = [sample.points], [sample.weights - sample.control_weights]
+        for component in sample.proposal.fitted:
+            count = 2 ** max(round(np.log2(component.share * total / REPLICATES)), 4)
+            z = NormalStream(d, rng, REPLICATES).take(count)
+            points.append(in_chunks(component.normal.colour, z).reshape(z.shape))
+            weights.append(np.full((REPLICATES, count), component.share / count))
+        return Nodes(
+            np.concatenate(points, axis=1).reshape(-1, d),
+            np.concatenate(weights, axis=1).ravel() / REPLICATES,
+            replicated=True,
+        )
+
+
+def _caution(sample: Sample) -> float:
+    """Uneven weights make the replicates' spread an underestimate."""
+    return float(np.clip(np.sqrt(GOOD_EFFICIENCY / max(sample.efficiency, 1e-9)), 1, 5))
+
+
+def _evidence_error(sample: Sample) -> float:
+    spread = np.exp(sample.log_evidences - sample.log_evidence).std(ddof=1)
+    return float(_caution(sample) * STANDARD_ERRORS * spread / np.sqrt(REPLICATES))
+
+
+def _cause(sample: Sample) -> str:
+    if sample.efficiency < _LEAST_EFFICIENCY:
+        return (
+            f"the posterior is too far from normal ({sample.efficiency:.0%} of the points are "
+            "effective); use a non-centred form or less vague priors, or a sampler"
+        )
+    return "the budget ran out; raise solver.max_evaluations or loosen solver.tolerance"

@@ -1,0 +1,136 @@
+"""Whether an integral converges, judged from the trend of its integrand far from the mass."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.errors import SpecError, error
+from bayesspec.solvers.grid.target import LOG_RANGE, PLAIN_RANGE, Target
+
+Sizes: TypeAlias = Callable[[Array], Array]
+
+# Distances past everything known about a coordinate, in factors of e of its parameter.
+DEPTHS = np.array([5.0, 10, 15, 20, 25, 30, 40, 60, 90, 140, 220, 400, 690])
+
+_CONCLUSIVE_DEPTH = 20
+_LOG_OVERFLOW = 709.0
+_HOPELESS_DROP = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Tail:
+    """Points that run outwards along one coordinate."""
+
+    coordinate: int
+    sign: int
+    points: Array  # (n, d)
+    depths: Array  # (n,), as in DEPTHS; negative short of that
+    heights: Array  # (n,), log mass for each unit of depth
+    slack: float  # a change of height that may be only noise
+
+    def is_improper(self) -> bool:
+        # A long rise that ends in a fall is only a distant peak.
+        heights = self.heights[:, None]
+        flat = np.abs(np.diff(heights, axis=0)) <= self.slack
+        return bool((self._ends_without_falling(heights) | self._lasts(flat, 3))[0])
+
+    def diverges(self, log_sizes: Array) -> Array:
+        """Which of the functions, with these (n, k) logs at the points, have no mean."""
+        heights = self.heights[:, None] + log_sizes
+        steps = np.diff(heights, axis=0)
+        gaps = np.diff(self.depths)[:, None]
+        bends = np.diff(steps / gaps, axis=0, prepend=np.inf) * gaps
+        # Whatever follows a long straight rise is rounding, in the density or the function.
+        straight = (steps >= -self.slack) & (bends >= -self.slack)
+        overflows = (log_sizes[1:] == np.inf) & np.isfinite(heights[:-1])
+        rising = self.heights[1:, None] + _LOG_OVERFLOW >= heights[:-1]
+        rising[1:] |= steps[:-1] >= -self.slack
+        return np.asarray(
+            self._ends_without_falling(heights)
+            | self._lasts(straight, 2)
+            | (overflows & rising).any(axis=0)
+        )
+
+    def _ends_without_falling(self, heights: Array) -> Array:
+        if len(heights) < 2:
+            return np.zeros(heights.shape[1], dtype=bool)
+        last = np.maximum(np.isfinite(heights).cumprod(axis=0).sum(axis=0) - 1, 1)
+        columns = np.arange(heights.shape[1])
+        step = heights[last, columns] - heights[last - 1, columns]
+        return np.asarray(
+            (self.depths[last] >= _CONCLUSIVE_DEPTH) & np.isfinite(step) & (step >= -self.slack)
+        )
+
+    def _lasts(self, holds: Array, steps: int) -> Array:
+        """Whether something holds over several steps in a row, all of them far out."""
+        run = holds & (self.depths[:-1] >= DEPTHS[0])[:, None]
+        for _ in range(steps - 1):
+            run = run[1:] & run[:-1]
+        return np.asarray(run.any(axis=0))
+
+    def refusal(self, target: Target) -> SpecError:
+        name = target.names[self.coordinate]
+        if target.logarithmic[self.coordinate]:
+            where = f"nears the {'upper' if self.sign > 0 else 'lower'} end of its range"
+        else:
+            where = f"goes to {'+' if self.sign > 0 else '-'}infinity"
+        return error(
+            "improper_posterior",
+            f"the posterior is improper: its mass grows without limit as {name} {where}",
+            hint=f"the data do not hold {name} in on that side; give it a prior that does",
+        )
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """The end, on one side, of all that is known about a coordinate."""
+
+    origin: float
+    sign: int
+    extent: float
+    logarithmic: bool
+
+    @classmethod
+    def past(cls, known: Array, origin: float, sign: int, logarithmic: bool) -> "Horizon":
+        if logarithmic:
+            edge = min(float(np.max(sign * known)), LOG_RANGE - 100)
+            return cls(origin, sign, max(edge - sign * origin, 0.0), True)
+        extent = float(np.max(np.abs(np.append(known - origin, origin)))) or 1.0
+        return cls(origin, sign, min(extent, PLAIN_RANGE * 1e-15), False)
+
+    def distances(self, depths: Array) -> Array:
+        """From the origin, for those of the depths that are within the coordinate's range."""
+        if self.logarithmic:
+            distances = self.extent + depths
+            return distances[self.sign * self.origin + distances <= LOG_RANGE]
+        distances = self.extent * np.exp(depths)
+        return np.asarray(distances[distances <= PLAIN_RANGE])
+
+    def tail(self, coordinate: int, points: Array, logs: Array, slack: float = 1e-5) -> Tail:
+        """The tail through points at which the coordinate's log density is `logs`."""
+        distances = np.abs(points[:, coordinate] - self.origin)
+        if self.logarithmic:
+            depths, heights = distances - self.extent, logs
+        else:
+            depths, heights = np.log(distances / self.extent), logs + np.log(distances)
+        return Tail(coordinate, self.sign, points, depths.round(6), heights, slack)
+
+
+def log_sizes_on(tails: list[Tail], sizes: Sizes, points: Array) -> tuple[Array, Array]:
+    """One call of `sizes`: its logs at `points`, and (tails, k) of where each diverges."""
+    live = [tail.heights > tail.heights[:1] - _HOPELESS_DROP for tail in tails]
+    outer = [tail.points[kept] for tail, kept in zip(tails, live, strict=True)]
+    logs = np.log(sizes(np.concatenate([points, *outer])))
+    diverges = np.zeros((len(tails), logs.shape[1]), dtype=bool)
+    start = len(points)
+    for row, (tail, kept) in enumerate(zip(tails, live, strict=True)):
+        count = int(kept.sum())
+        if count > 1:
+            along = np.full((len(kept), logs.shape[1]), np.nan)
+            along[kept] = logs[start : start + count]
+            diverges[row] = tail.diverges(along)
+        start += count
+    return np.where(np.isnan(logs[: len(points)]), -np.inf, logs[: len(points)]), diverges

@@ -1,0 +1,93 @@
+"""The density to integrate, and the count of what has been spent on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.errors import SpecError, error
+
+EPSILON = float(np.finfo(float).eps)
+LOG_RANGE = 700.0  # of a logarithmic coordinate
+PLAIN_RANGE = 1e100  # of any other
+
+_DEFAULT_SECONDS = 15
+_FEWEST_EVALUATIONS = {1: 1_000, 2: 2_500, 3: 12_000}
+_MOST_EVALUATIONS = {1: 300_000, 2: 2_000_000}
+
+
+@dataclass(frozen=True)
+class Target:
+    """An unnormalised density on R^d, and hints about it."""
+
+    names: tuple[str, ...]  # one for each coordinate, for messages
+    log_density: Callable[[Array], Array]  # (n, d) -> (n,); may be -inf, never NaN
+    starts: Array  # (m, d) places to look for mass; the first is the prior's centre
+    logarithmic: tuple[bool, ...]  # which coordinates are a log or logit of their parameter
+    kinks: Array  # in one dimension, where the density may have a corner or a jump
+    cost: float  # rough nanoseconds for each point
+    proper: bool  # every prior is proper
+
+
+class Density:
+    """A target's log density at points on the last axis of any array, with a budget."""
+
+    def __init__(self, target: Target, max_evaluations: int | None = None) -> None:
+        self.target = target
+        self.dimension = len(target.names)
+        self.logarithmic = np.array(target.logarithmic, dtype=bool)
+        self.range = np.where(self.logarithmic, LOG_RANGE, PLAIN_RANGE)
+        self.evaluations = 0
+        self.budget = max_evaluations or self.affordable(
+            _DEFAULT_SECONDS,
+            _FEWEST_EVALUATIONS.get(self.dimension, 16_000),
+            _MOST_EVALUATIONS.get(self.dimension, 6_000_000),
+        )
+
+    def __call__(self, points: Array) -> Array:
+        flat = points.reshape(-1, self.dimension)
+        if not len(flat):
+            return np.empty(points.shape[:-1])
+        self.evaluations += len(flat)
+        if np.isfinite(flat).all():
+            values = self.target.log_density(flat)
+        else:
+            values = self.target.log_density(np.nan_to_num(flat, posinf=0, neginf=0))
+            values = np.where(np.isfinite(flat).all(axis=1), values, -np.inf)
+        # A pole that is hit exactly has no mass of its own.
+        return np.where(values < np.inf, values, -np.inf).reshape(points.shape[:-1])
+
+    @property
+    def remaining(self) -> int:
+        return max(0, self.budget - self.evaluations)
+
+    def affordable(self, seconds: float, least: int, most: int) -> int:
+        """How many points can be evaluated in about this time."""
+        return int(min(max(seconds * 1e9 / max(self.target.cost, 1), least), most))
+
+
+def impossible() -> SpecError:
+    return error(
+        "impossible_data",
+        "no value of the parameters gives the data a positive probability",
+        hint="check the data against the sampling model's support and the priors' bounds",
+    )
+
+
+def rounding(log_density: float) -> float:
+    """The least error that a log density of this size can have."""
+    return 4 * EPSILON * max(abs(log_density), 1)
+
+
+def log_sum(logs: Array) -> Array:
+    """The log of the sum of exponentials down the first axis."""
+    top = np.nan_to_num(logs.max(axis=0), neginf=0)
+    return np.asarray(top + np.log(np.exp(logs - top).sum(axis=0)))
+
+
+def spread_evenly(values: Array, count: int) -> Array:
+    """At most `count` of the rows, evenly spaced, with the first and last."""
+    if len(values) <= count:
+        return values
+    return np.asarray(values[np.linspace(0, len(values) - 1, count).round().astype(int)])
