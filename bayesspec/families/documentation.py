@@ -86,7 +86,7 @@ as one statement when `mean` is given.
 | more | the least-squares fit, if it is close; else an error |
 
 A close fit has each probability within 0.05 and its odds within a factor of 1.5, and the mean
-within a twentieth of the range of the stated values. An error shows what the nearest member gives.
+within about a twentieth of the stated values' range. An error shows what the nearest member gives.
 """
 
 

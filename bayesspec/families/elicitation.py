@@ -73,7 +73,11 @@ def elicit(
         is_interval_end = stated.interval is not None and value in stated.interval[:2]
         if not (lower < value < upper or (is_interval_end and lower <= value <= upper)):
             raise error(
-                "spec", f"{name} lies strictly between {lower:g} and {upper:g}, unlike {value:g}"
+                "spec",
+                f"{name} lies strictly between {lower:g} and {upper:g}, unlike {value:g}",
+                hint="state a one-sided bound as a quantile, as in quantiles={0.95: ...}"
+                if value in family.ends
+                else None,
             )
     if stated.mean is not None and name.endswith("Cauchy"):
         raise error("spec", f"{name} has no mean; state its median, as quantiles={{0.5: ...}}")
@@ -144,7 +148,7 @@ class _Fit:
             lower, upper, mass = stated.interval
             log_outside = np.logaddexp(member.logcdf(floats(lower)), member.logsf(floats(upper)))
             misses.append(special.ndtri_exp(log_outside) - special.ndtri(1 - mass))
-        return np.clip(np.nan_to_num(misses, nan=1e6), -1e6, 1e6)
+        return floats(np.clip(np.nan_to_num(misses, nan=1e6), -1e6, 1e6))
 
     def solve(self) -> dict[str, float]:
         from scipy.optimize import least_squares  # slow to import

@@ -55,7 +55,7 @@ class Family(Distribution):
     @cached_property
     def valid(self) -> Values:
         """Which entries have acceptable arguments. It has the shape of the whole batch."""
-        valid = np.True_
+        valid: Values = np.True_
         for name, value in self.arguments().items():
             holds = self.form.arguments[name].holds(value)
             valid = valid & (holds.all(axis=-1) if name in self.vector_arguments else holds)
@@ -153,11 +153,14 @@ class IntegerFamily(Family):
         return super().quantile(p, q)
 
     def _quantile(self, p: Values, q: Values) -> Values:
-        z = np.where(p <= q, special.ndtri(p), -special.ndtri(q))
-        start = self._mean() + z * np.sqrt(self._variance()) + 0.5
+        start = self._rough_quantile(p, q) + 0.5
         return solve_quantile(
             self.logcdf, self.logsf, p, q, self.support(), start=start, integer=True
         )
+
+    def _rough_quantile(self, p: Values, q: Values) -> Values:
+        z = np.where(p <= q, special.ndtri(p), -special.ndtri(q))
+        return self._mean() + z * np.sqrt(self._variance())
 
     def _inside_or_nan(self, x: Array) -> Values:
         return super()._inside_or_nan(np.where(x == np.floor(x), x, np.nan))

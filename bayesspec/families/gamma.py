@@ -21,7 +21,7 @@ from bayesspec.families.numerics.saddle import (
 
 
 def power_moments(shape: Values, exponent: Values) -> tuple[Values, Values]:
-    """Of (G / shape) ** exponent, for G ~ Gamma(shape, 1): the mean, and the variance over mean²."""
+    """Of (G / shape) ** exponent, for G ~ Gamma(shape, 1): the mean, and variance / mean²."""
     first = log_gamma_ratio(shape, exponent)
     curvature = log_gamma_ratio(shape, 2 * exponent) - 2 * first
     centre = shape + exponent

@@ -59,10 +59,10 @@ def log_sliver_mass(law: Distribution, lower: Values, upper: Values) -> Values:
 
 def _centre(law: Distribution, lower: Values, upper: Values) -> Values:
     centre = law.mean()
-    if anywhere(~np.isfinite(centre)):
-        centre = np.where(np.isfinite(centre), centre, law.quantile(floats(0.5)))
     if law.discrete:
         return np.clip(np.round(centre), np.ceil(lower), np.floor(upper))
+    if anywhere(~np.isfinite(centre)):
+        centre = np.where(np.isfinite(centre), centre, law.quantile(floats(0.5)))
     least, greatest = law.support()  # where the density may be infinite
     inside = np.clip(centre, np.nextafter(least, np.inf), np.nextafter(greatest, -np.inf))
     return np.clip(inside, lower, upper)
@@ -116,15 +116,20 @@ def _integrate_side(
     log_gap = np.log(np.where(near_end == end, 0.0, np.abs(near_end - end)))
     log_behind = np.log(np.abs(centre - far_end))
     rule = log_distance_rule(level, np.minimum(log_unit, log_width), log_width, np.shape(log_unit))
+    # Where x would overflow, a heavy tail is continued as the power law that it has become.
+    log_horizon = np.where(np.isinf(end), np.minimum(log_unit + 600, 700), np.inf)
+    decay = 1 + law.tail_orders()[sign > 0]
     sums: list[Values] = [0.0, 0.0, 0.0]
     for log_distance, log_left, log_weight in rule:
+        log_seen = np.minimum(log_distance, log_horizon)
         x = np.where(
             log_distance <= log_left,
-            centre + sign * np.exp(log_distance),
+            centre + sign * np.exp(log_seen),
             end - sign * np.exp(log_left),
         )
-        logs = np.logaddexp(log_behind, log_distance), np.logaddexp(log_gap, log_left)
+        logs = np.logaddexp(log_behind, log_seen), np.logaddexp(log_gap, log_left)
         log_density = law.logpdf_near_ends(x, *logs[::sign])
+        log_density -= np.where(log_distance > log_seen, decay * (log_distance - log_seen), 0.0)
         log_term = log_density - height + log_weight - log_unit
         for power in range(3):
             term = np.exp(nan_to_log_zero(log_term + power * (log_distance - log_unit)))

@@ -25,10 +25,10 @@ _NORMAL_DF = 1e30  # more degrees of freedom change no digit of a tail that a fl
 def log_size_tail(df: Values, size: Values, upper: bool) -> Values:
     """log P(|T| > size), or its complement, for a standard t."""
     df = np.minimum(df, _NORMAL_DF)
-    logit = -2 * np.log(size / np.sqrt(df))
-    shapes = (df / 2, 0.5) if upper else (0.5, df / 2)
-    logit = logit if upper else -logit
-    return log_beta_tail(*shapes, special.expit(logit), special.expit(-logit), *log_sigmoids(logit))
+    logit = 2 * np.log(size / np.sqrt(df))
+    logit = np.where(np.isinf(logit), 2 * np.log(size) - np.log(df), logit)
+    a, b, logit = (df / 2, 0.5, -logit) if upper else (0.5, df / 2, logit)
+    return log_beta_tail(a, b, special.expit(logit), special.expit(-logit), *log_sigmoids(logit))
 
 
 def size_quantile(df: Values, p: Values, q: Values) -> Values:
@@ -46,7 +46,7 @@ class StudentT(Symmetric):
         self.df = floats(df)
 
     def _logpdf(self, x: Values) -> Values:
-        value = log1p_square((x - self.location) / (self.scale * np.sqrt(self.df)))
+        value = log1p_square(x, self.location, self.scale * np.sqrt(self.df))
         value *= -0.5 * (self.df + 1)
         value += log_gamma_ratio(self.df / 2, 0.5) - LOG_ROOT_2PI - np.log(self.scale)
         return value

@@ -16,9 +16,17 @@ from bayesspec.families.numerics.elementwise import (
     LOG_ROOT_2PI,
     Values,
     floats,
-    log_sigmoid,
+    log1p_exp_minus_size,
+    overwrite,
     patch,
 )
+
+
+def _standardised(x: Values, location: Values, scale: Values) -> Values:
+    gap = x - location
+    if np.size(gap) > 1000 and np.broadcast(gap, scale).shape == gap.shape:
+        return overwrite(np.divide, gap, scale)
+    return gap / scale
 
 
 class Symmetric(Family):
@@ -41,7 +49,7 @@ class Symmetric(Family):
         """For p <= 0.5."""
 
     def _standardise(self, x: Values) -> Values:
-        return (x - self.location) / self.scale
+        return _standardised(x, self.location, self.scale)
 
     def _inside_or_nan(self, x: Array) -> Values:
         return x
@@ -107,17 +115,23 @@ class Normal(Symmetric):
         return self.sd**2
 
 
-def log1p_square(z: Values) -> Values:
-    """log(1 + z²), even where z² overflows."""
-    value = np.log1p(z * z)
-    return patch(value, value == np.inf, lambda z: 2 * np.log(np.abs(z)), z)
+def log1p_square(x: Values, location: Values, scale: Values) -> Values:
+    """log(1 + z²) of the standardised x, even where z² overflows."""
+    value = overwrite(np.log1p, overwrite(np.square, _standardised(x, location, scale)))
+    return patch(value, value == np.inf, _log_square, x, location, scale)
+
+
+def _log_square(x: Values, location: Values, scale: Values) -> Values:
+    return 2 * (np.log(np.abs(x - location)) - np.log(scale))
 
 
 class Cauchy(Symmetric):
     summary = "A bell with tails so heavy that it has no mean."
 
     def _logpdf(self, x: Values) -> Values:
-        return -np.log(np.pi * self.scale) - log1p_square(self._standardise(x))
+        value = log1p_square(x, self.location, self.scale)
+        value += np.log(np.pi * self.scale)
+        return overwrite(np.negative, value)
 
     def standard_cdf(self, z: Values) -> Values:
         return np.arctan2(1.0, -z) / np.pi
@@ -140,7 +154,9 @@ class Laplace(Symmetric):
     kinked = True
 
     def _logpdf(self, x: Values) -> Values:
-        return -np.log(2 * self.scale) - np.abs(self._standardise(x))
+        value = overwrite(np.abs, self._standardise(x))
+        value += np.log(2 * self.scale)
+        return overwrite(np.negative, value)
 
     def standard_cdf(self, z: Values) -> Values:
         outer = 0.5 * np.exp(-np.abs(z))
@@ -160,14 +176,18 @@ class Logistic(Symmetric):
     summary = "A bell with exponential tails, whose cdf is the inverse logit."
 
     def _logpdf(self, x: Values) -> Values:
-        fall = -np.abs(self._standardise(x))
-        return fall - 2 * np.log1p(np.exp(fall)) - np.log(self.scale)
+        size = overwrite(np.abs, self._standardise(x))
+        value = log1p_exp_minus_size(size)
+        value *= -2
+        value -= size
+        value -= np.log(self.scale)
+        return value
 
     def standard_cdf(self, z: Values) -> Values:
         return special.expit(z)
 
     def standard_logcdf(self, z: Values) -> Values:
-        return log_sigmoid(z)
+        return special.log_expit(z)
 
     def standard_quantile(self, p: Values) -> Values:
         return special.logit(p)

@@ -17,7 +17,7 @@ from bayesspec.families.numerics.elementwise import (
     nan_to_log_zero,
     with_complement,
 )
-from bayesspec.families.numerics.search import solve_quantile
+from bayesspec.families.numerics.search import TIE, solve_quantile
 
 
 def log_distances(
@@ -155,9 +155,20 @@ class Truncated(Distribution):
         if self.simplified is not None:
             return self.simplified.mode()
         peak = self.base.mode()
-        if peak is None or np.isnan(peak).any():  # truncation may have broken the tie
+        if peak is None:
             return None
-        return floats(np.clip(peak, *self.support()))
+        peak = np.clip(peak, *self.support())
+        return np.where(np.isnan(peak), self._highest_end(), peak) if np.isnan(peak).any() else peak
+
+    def _highest_end(self) -> Values:
+        """The mode where `base` has tied peaks: truncation can only settle it at an end."""
+        lower, upper = self.support()
+        rise = self.logpdf(upper) - self.logpdf(lower)
+        end = np.where(rise > TIE, upper, np.where((rise < -TIE) | (lower == upper), lower, np.nan))
+        if not self.discrete:
+            return end
+        inward = end - np.where(end == upper, 1, -1)
+        return np.where(self.logpdf(end) > self.logpdf(inward) + TIE, end, np.nan)
 
     def is_atom(self, x: Array) -> Array:
         return np.asarray(self.base.is_atom(x) & (x >= self.lower) & (x <= self.upper))

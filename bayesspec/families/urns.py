@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from bayesspec.arrays import Array
 from bayesspec.families.base import Form, Violations
+from bayesspec.families.beta import Beta
 from bayesspec.families.domains import COUNT, POSITIVE
 from bayesspec.families.family import IntegerFamily
 from bayesspec.families.moments import log_interval_mass
@@ -31,7 +32,7 @@ class Summed(IntegerFamily):
     def _tabulated(self) -> tuple[Values, int]:
         """Which entries have a table, and its length."""
         lower, upper = self.support()
-        short = upper - lower < _LONGEST_TABLE
+        short = (upper - lower < _LONGEST_TABLE) | ~self.valid
         length = int(np.max(np.where(short & self.valid, upper - lower, 0), initial=0)) + 1
         return short & (length * np.size(self.valid) <= _LARGEST_TABLES), length
 
@@ -40,7 +41,8 @@ class Summed(IntegerFamily):
         """log P(X <= x) and log P(X >= x), along a trailing axis."""
         steps = np.arange(self._tabulated[1] + 1.0).reshape(-1, *(1,) * np.ndim(self.valid))
         masses = np.moveaxis(self.logpdf(self.support()[0] + steps), 0, -1)
-        return _log_running_sum(masses), _log_running_sum(masses[..., ::-1])[..., ::-1].copy()
+        up, down = _log_running_sum(masses.copy()), _log_running_sum(masses[..., ::-1].copy())
+        return up - up[..., -1:], down[..., ::-1] - down[..., -1:]
 
     def _log_tail(self, x: Values, upper: bool) -> Values:
         least, greatest = self.support()
@@ -88,6 +90,12 @@ class BetaBinomial(Summed):
 
         plain = log_choose(x, failures) + posterior_norm - prior_norm
         return refine(plain, posterior_norm < -PLAIN_LIMIT, by_bayes_rule)
+
+    def _rough_quantile(self, p: Values, q: Values) -> Values:
+        """From the beta with the same mean and variance, since each exact tail is a long sum."""
+        strength = self.a + self.b
+        shrink = (self.n - 1) / (strength + self.n)
+        return self.n * Beta(self.a * shrink, self.b * shrink).quantile(p, q)
 
     def _mean(self) -> Values:
         return self.n * (self.a / (self.a + self.b))

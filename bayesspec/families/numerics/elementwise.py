@@ -46,11 +46,19 @@ def patch(value: Values, mask: Values, formula: Callable[..., Values], *inputs: 
     return patched
 
 
+def overwrite(function: np.ufunc, fresh: Values, *others: Values) -> Array:
+    """Applies `function` in place to an array that nobody else holds.
+
+    In the grid's loop a new array costs more, in page faults, than the arithmetic on it.
+    """
+    result = np.asarray(fresh)
+    function(result, *others, out=result)
+    return result
+
+
 def nan_to_log_zero(fresh: Values) -> Array:
     """-inf in place of NaN, overwriting an array that nobody else holds."""
-    result = np.asarray(fresh)
-    np.fmax(result, -np.inf, out=result)
-    return result
+    return overwrite(np.fmax, fresh, -np.inf)
 
 
 def times_log(factor: Values, logarithm: Values) -> Values:
@@ -60,15 +68,22 @@ def times_log(factor: Values, logarithm: Values) -> Values:
     return np.where(at_zero & (factor == 0), 0.0, product) if anywhere(at_zero) else product
 
 
-def log_sigmoid(t: Values) -> Values:
-    """Several times faster than `scipy.special.log_expit`, since numpy's loops are SIMD."""
-    return np.minimum(t, 0.0) - np.log1p(np.exp(-np.abs(t)))
+def log1p_exp_minus_size(t: Values) -> Array:
+    """log(1 + exp(-|t|)). numpy's SIMD loops make this far faster than `np.logaddexp`."""
+    return overwrite(np.log1p, overwrite(np.exp, overwrite(np.negative, np.abs(t))))
+
+
+def log_sigmoid(fresh: Values) -> Array:
+    """log p from logit p, overwriting it."""
+    shared = log1p_exp_minus_size(fresh)
+    return overwrite(np.subtract, overwrite(np.minimum, fresh, 0.0), shared)
 
 
 def log_sigmoids(t: Values) -> tuple[Values, Values]:
     """log p and log(1 - p) from logit p."""
-    shared = np.log1p(np.exp(-np.abs(t)))
-    return np.minimum(t, 0.0) - shared, np.minimum(-t, 0.0) - shared
+    shared = log1p_exp_minus_size(t)
+    log_p, log_q = np.minimum(t, 0.0), overwrite(np.minimum, -t, 0.0)
+    return overwrite(np.subtract, log_p, shared), overwrite(np.subtract, log_q, shared)
 
 
 def log_complement(log_p: Values) -> Values:

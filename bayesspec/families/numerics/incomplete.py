@@ -10,6 +10,7 @@ from bayesspec.families.numerics.elementwise import (
     Values,
     anywhere,
     log_complement,
+    log_of,
     patch,
 )
 from bayesspec.families.numerics.saddle import (
@@ -24,7 +25,8 @@ _FAR = 4.0
 _DEPTH = 32
 # Beyond this shape scipy's gamma series stops before it has converged, from 4.5 sds out.
 LARGE_GAMMA_SHAPE = 1e4
-_LOG_TINY = float(np.log(TINY))
+# scipy's beta tails pass through subnormal numbers, and lose digits, from about 1e-250.
+_DOUBTFUL_BETA = 1e-200
 
 
 def _continued_fraction(first: Values, terms: Callable[[int], tuple[Values, Values]]) -> Values:
@@ -38,25 +40,40 @@ def _continued_fraction(first: Values, terms: Callable[[int], tuple[Values, Valu
 
 def beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:
     """P(Beta(a, b) <= x), given also y = 1 - x. Swap both pairs for the upper tail."""
-    rounded = (y < 0.5) & (1 - x != y)
-    if not anywhere(rounded):
-        return special.betainc(a, b, x)
-    value = special.betainc(a, b, np.where(rounded, 0.0, x))
-    return patch(value, rounded, _beta_tail_from_complement, a, b, x, y)
-
-
-def _beta_tail_from_complement(a: Values, b: Values, x: Values, y: Values) -> Values:
-    return special.betaincc(b, a, y)
+    value = _library_beta_tail(a, b, x, y)
+    return patch(value, (value < _DOUBTFUL_BETA) & (x > 0), _far_beta_tail, a, b, x, y, value)
 
 
 def log_beta_tail(
     a: Values, b: Values, x: Values, y: Values, log_x: Values, log_y: Values
 ) -> Values:
     """The log of `beta_tail`, given also logs of x and y, which may themselves have underflowed."""
-    value = np.log(beta_tail(a, b, x, y))
-    far = (value < _LOG_TINY) | (x < TINY)
+    tail = _library_beta_tail(a, b, x, y)
+    value, far = np.log(tail), (tail < _DOUBTFUL_BETA) | (x < TINY)
     value = patch(value, far, _log_far_beta_tail, a, b, x, y, log_x, log_y, value)
     return patch(value, (y < TINY) & (a * y < 1e-17), _log_nearly_whole_beta, a, b, log_y)
+
+
+def _library_beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:
+    rounded = (y < 0.5) & (1 - x != y)
+    value = special.betainc(a, b, np.where(rounded, 0.0, x))
+    value = patch(value, rounded, _beta_tail_from_complement, a, b, y)
+    return patch(value, np.isnan(value) & (a + b > 1e100), _lopsided_beta_tail, a, b, x, y)
+
+
+def _beta_tail_from_complement(a: Values, b: Values, y: Values) -> Values:
+    """`betaincc` is five times slower than `betainc`, so it is kept for small tails."""
+    value = 1 - special.betainc(b, a, y)
+    return patch(value, value < 0.002, special.betaincc, b, a, y)
+
+
+def _lopsided_beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:
+    """The gamma limit, for where one shape dwarfs the other so much that scipy overflows."""
+    return np.where(a < b, gamma_tail(a, b * x, upper=False), gamma_tail(b, a * y, upper=True))
+
+
+def _far_beta_tail(a: Values, b: Values, x: Values, y: Values, direct: Values) -> Values:
+    return np.exp(_log_far_beta_tail(a, b, x, y, log_of(x, y), log_of(y, x), np.log(direct)))
 
 
 def _log_nearly_whole_beta(a: Values, b: Values, log_y: Values) -> Values:
@@ -77,8 +94,8 @@ def _log_far_beta_tail(
 
     fraction = _continued_fraction(a / (a + 1) * (excess + 1), terms)
     value = log_beta_kernel(a, b, x, y, log_x, log_y, log_beta(a, b)) - np.log(fraction)
-    # A vanishing b makes the tail tiny even beyond the mean, where the fraction is no use.
-    return np.where(excess >= 0, value, direct)
+    # A vanishing b makes the tail tiny even near x = 1, where the fraction is no use.
+    return np.where((excess >= _FAR) | ((excess >= 0) & (x <= 0.5)), value, direct)
 
 
 def gamma_tail(a: Values, x: Values, upper: bool) -> Values:

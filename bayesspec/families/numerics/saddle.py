@@ -17,6 +17,7 @@ from bayesspec.families.numerics.elementwise import (
     anywhere,
     choose,
     floats,
+    overwrite,
     patch,
     times_log,
 )
@@ -31,7 +32,8 @@ def refine(plain: Values, needed: Values, careful: Callable[[], Values]) -> Valu
     if not anywhere(needed):
         return plain
     better = careful()
-    return np.where(needed & np.isfinite(better), better, plain)
+    usable = needed & np.isfinite(better)
+    return better if usable.all() else np.where(usable, better, plain)
 
 
 def log_peak(n: Values) -> Values:
@@ -78,16 +80,17 @@ def minus_product(total: Values, u: Values, v: Values) -> Values:
 
 def deviance(count: Values, mean: Values, excess: Values) -> Values:
     """count log(count / mean) - excess, where excess is count - mean."""
-    relative = excess / mean
-    value = count * np.log1p(np.maximum(relative, EPSILON - 1)) - excess
+    value = overwrite(np.log1p, overwrite(np.maximum, excess / mean, EPSILON - 1))
+    value *= count
+    value -= excess
     huge = count > _HUGE_COUNT
     if not anywhere(huge):
         return value
-    return patch(value, huge & (np.abs(relative) < 0.02), _deviance_series, count, excess, relative)
+    return patch(value, huge & (np.abs(excess) < 0.02 * mean), _deviance_series, count, excess)
 
 
-def _deviance_series(count: Values, excess: Values, relative: Values) -> Values:
-    v = relative / (2 + relative)
+def _deviance_series(count: Values, excess: Values) -> Values:
+    v = 0.5 * excess / (count - 0.5 * excess)
     s = v * v
     return v * (excess + count * s * (2 / 3 + s * (2 / 5 + s * (2 / 7 + s * 2 / 9))))
 

@@ -84,7 +84,7 @@ def _narrow(
     active: Values,
 ) -> Values:
     short = np.nextafter(lower, -np.inf)  # the cdf is under p here, and reaches it at `upper`
-    answer, last_step, was_close = np.nan, np.inf, np.False_
+    answer, last_step, was_close = floats(np.nan), floats(np.inf), np.False_
     slack = TIE if newton_step is None else 0.0
     for _ in range(_MOST_STEPS):
         miss = overshoot(x)
