@@ -149,7 +149,7 @@ class IntegerFamily(Family):
 
     def quantile(self, p: Array, q: Array | None = None) -> Array:
         if q is None:  # p may be a cdf that was rounded upwards
-            q = np.where(floats(p) < 1, 1 - floats(p) + EPSILON / 4, 1 - floats(p))
+            q = np.where(floats(p) < 1, 1 - floats(p) + 2 * EPSILON, 1 - floats(p))
         return super().quantile(p, q)
 
     def _quantile(self, p: Values, q: Values) -> Values:
