@@ -34,7 +34,7 @@ def target(
     starts[0] = 0
 
     def at(points):
-        return np.nan_to_num(log_density(*points.T), nan=-np.inf, neginf=-np.inf)
+        return np.nan_to_num(log_density(*points.T), nan=-np.inf, neginf=-np.inf, posinf=np.inf)
 
     names = tuple(f"x{j}" for j in range(d))
     flags = tuple(np.broadcast_to(logarithmic, d).tolist())

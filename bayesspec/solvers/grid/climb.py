@@ -11,6 +11,7 @@ from bayesspec.solvers.grid.target import EPSILON, Density
 _STEP = 0.05  # of the differences, in sds
 _MULTIPLES = np.array([1, 0.3, 3, 0.03, 30, 0.6, 1.6, 0.1, 10, 3e-3, 1e3, 1e-4])
 _MOST_GROWTH = 30.0
+_REACHES = 2.0 ** np.arange(-24, 25)
 
 
 @dataclass(eq=False)
@@ -51,6 +52,21 @@ def climb(
         if merge and kept.sum() > 1:
             kept[kept] = ~_overtaken(state[kept])
     return state[kept]
+
+
+def reaches(density: Density, points: Array, logs: Array, bases: Array) -> Array:
+    """(m, 2, k): how many of each basis vector, either way, the density stays nearly as high."""
+    multiples = _REACHES[:: 1 if density.affordable(1, 0, 1000) == 1000 else 2]
+    directions = np.stack([bases, -bases], axis=1).transpose(0, 1, 3, 2)
+    probes = points[:, None, None] + multiples[:, None, None, None, None] * directions
+    near = logs[:, None, None] - density(probes) < 2
+    near &= (np.abs(probes) <= density.range).all(axis=-1)
+    return np.asarray(multiples[np.maximum(near.cumprod(axis=0).sum(axis=0) - 1, 0)])
+
+
+def is_unresolved(points: Array, widths: Array) -> Array:
+    """For each row, whether a width is lost in the rounding of its coordinate."""
+    return np.asarray((widths < 1e-13 * np.abs(points) + 1e-95).any(axis=1))
 
 
 def separations(points: Array, centres: Array, bases: Array) -> Array:

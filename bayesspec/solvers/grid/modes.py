@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.solvers.grid.climb import Climbers, climb, separations
+from bayesspec.solvers.grid.bulk import wander
+from bayesspec.solvers.grid.climb import Climbers, climb, is_unresolved, reaches, separations
 from bayesspec.solvers.grid.target import Density, Target, impossible, spread_evenly
 
 _ROUNDS = 80
 _MOST_SEARCHES = 6
+_MOST_IRREGULAR = 8
 _NEGLIGIBLE = 25.0  # log mass below the heaviest mode
-_REACHES = 2.0 ** np.arange(-24, 25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,8 @@ class Mode:
 def find_modes(target: Target) -> list[tuple[Array, float, Array]]:
     """Each local maximum, its log density and the inverse of its curvature, highest first."""
     density = Density(target)
-    found = _search(density, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    found = _search(density, *_feasible_starts(density, rng), rng)
     found = climb(
         density, found.points, found.logs, found.bases, rounds=_ROUNDS, within=1e-5, merge=True
     )
@@ -41,16 +43,34 @@ def find_modes(target: Target) -> list[tuple[Array, float, Array]]:
 
 def massive_modes(density: Density, rng: np.random.Generator) -> list[Mode]:
     """The modes that matter, heaviest first, each with the scale of the mass around it."""
-    found = _search(density, rng)
+    starts, logs = _feasible_starts(density, rng)
+    found = _search(density, starts, logs, rng)
     modes: list[Mode] = []
     for i in np.argsort(-found.logs):
-        if found.logs[i] < found.logs.max() - 10 * _NEGLIGIBLE:
-            break
-        if any(distance(mode, found.points[i]) < 2 for mode in modes):
+        if not found.converged[i] and sum(not mode.regular for mode in modes) >= _MOST_IRREGULAR:
             continue
-        modes.append(_measured(density, found[i : i + 1]))  # type: ignore[index]
+        if not any(distance(mode, found.points[i]) < 2 for mode in modes):
+            modes.append(_measured(density, found[np.array([i])]))
     modes.sort(key=lambda mode: -mode.log_mass)
+    if not modes[0].regular and (bulk := find_bulk(density, rng)):
+        modes = [mode for mode in modes if not _is_a_point(mode)]
+        if not modes or bulk.log_mass > modes[0].log_mass + 2:
+            modes = [bulk, *(m for m in modes if m.regular or distance(bulk, m.point) > 100)]
     return [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
+
+
+def find_bulk(density: Density, rng: np.random.Generator) -> Mode | None:
+    """A normal around rough draws, with far ones pulled in; None if draws cost too much."""
+    draws = wander(density, *_feasible_starts(density, rng), rng)
+    if draws is None:
+        return None
+    points, logs = draws[:, :-1], draws[:, -1]
+    centre = np.median(points, axis=0)
+    spread = 4 * np.median(np.abs(points - centre), axis=0) + 1e-300
+    offsets = np.clip(points - centre, -spread, spread) / np.sqrt(len(points))
+    peak = float(np.median(logs)) + len(centre) / 2
+    nearest = points[(((points - centre) / spread) ** 2).sum(axis=1).argmin()]
+    return Mode(nearest, peak, triangular(offsets.T), regular=False)
 
 
 def distance(mode: Mode, point: Array) -> float:
@@ -59,17 +79,16 @@ def distance(mode: Mode, point: Array) -> float:
 
 def triangular(basis: Array) -> Array:
     """The Cholesky factor of basis @ basis.T, without squaring its condition."""
-    factor = np.linalg.qr(basis.T, mode="r").T
+    factor = np.linalg.qr(basis.T).R.T
     factor = factor * np.where(np.diag(factor) < 0, -1, 1)
     floor = np.maximum(1e-14 * np.abs(factor).max(axis=1), 1e-250)
     np.fill_diagonal(factor, np.maximum(np.diag(factor), floor))
     return np.asarray(factor)
 
 
-def _search(density: Density, rng: np.random.Generator) -> Climbers:
+def _search(density: Density, starts: Array, logs: Array, rng: np.random.Generator) -> Climbers:
     """Climb from the starts, then from variations on what they found, while that finds more."""
     d = density.dimension
-    starts, logs = _feasible_starts(density, rng)
     scales = _first_scales(density, starts)
     each = 8 * (d * (d + 3) // 2 + 8)
     count = max(
@@ -169,7 +188,6 @@ def _variations(
 def _measured(density: Density, found: Climbers) -> Mode:
     """The mode, rescaled if a corner, a wall or a flat top has made its curvature mislead."""
     point, log, basis = found.points[0], float(found.logs[0]), found.bases[0]
-    d = len(point)
     if not found.converged[0]:
         basis = np.diag(np.maximum(np.abs(basis).max(axis=1), 1e-12 * np.abs(point) + 1e-100))
     factor = triangular(basis)
@@ -177,9 +195,11 @@ def _measured(density: Density, found: Climbers) -> Mode:
     drops = (log - density(point + 2 * directions)).min(axis=0)
     regular = bool(found.converged[0]) and bool(((drops > 0.2) & (drops < 6)).all())
     if not regular:
-        probes = point + _REACHES[:, None, None, None] * directions
-        near = (log - density(probes) < 2) & (np.abs(probes) <= density.range).all(axis=-1)
-        reach = _REACHES[np.maximum(near.cumprod(axis=0).sum(axis=0) - 1, 0)].reshape(2, d)
-        low, high = reach.min(axis=0), reach.max(axis=0)
+        low, high = np.sort(reaches(density, found.points, found.logs, factor[None])[0], axis=0)
         factor = factor * np.where(low > high / 1000, np.minimum(high, 4 * low), high) * 0.7
     return Mode(point, log, factor, regular)
+
+
+def _is_a_point(mode: Mode) -> bool:
+    """Whether the mode is as thin as rounding allows, so that its mass is an artefact."""
+    return bool(is_unresolved(mode.point[None], np.diag(mode.factor)[None])[0])

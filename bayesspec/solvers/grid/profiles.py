@@ -6,18 +6,20 @@ are integrated out by Laplace's method at each step.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.solvers.grid.climb import climb
+from bayesspec.solvers.grid.climb import climb, is_unresolved, reaches
 from bayesspec.solvers.grid.modes import Mode, triangular
 from bayesspec.solvers.grid.tails import DEPTHS, Horizon, Sizes, Tail, log_sizes_on
-from bayesspec.solvers.grid.target import Density, spread_evenly
+from bayesspec.solvers.grid.target import Density
 
 _WALK_DEPTHS = DEPTHS[:4]
-_WALK_SLACK = 0.01
+_SMOOTH_SLACK = 0.01
+_CLEAR_RISE = 3.0  # what a walk must show when it has only rough widths to go by
 _APPROACH_STEPS = 10
 _ABANDON = 2000.0  # a fall in log density that ends a walk
 
@@ -55,12 +57,12 @@ class Profiles:
         logs, on_rays = log_sizes_on(self._rays, sizes, points)
         doubtful = np.flatnonzero(on_rays.any(axis=1))
         if not len(doubtful):
-            return logs, on_rays.any(axis=0)
+            return logs, np.zeros(logs.shape[1], dtype=bool)
         diverges = np.zeros(logs.shape[1], dtype=bool)
         walks = self._walked(doubtful)
         on_walks = log_sizes_on(walks, sizes, points[:1])[1]
         for walk, on_ray, on_walk in zip(walks, on_rays[doubtful], on_walks, strict=True):
-            diverges |= on_walk if np.isfinite(walk.heights).all() else on_walk | on_ray
+            diverges |= on_walk if walk.slack > 0 else on_walk | on_ray
         return logs, diverges
 
     def diverging(self, sizes: Sizes) -> Array:
@@ -93,7 +95,7 @@ class Profiles:
         if len(far) < len(_WALK_DEPTHS):
             far = horizon.extent + _WALK_DEPTHS if horizon.logarithmic else far[:1] + _WALK_DEPTHS
         first = min(2 * self._sds[direction // 2], far[0] / 20)
-        near = spread_evenly(np.geomspace(first, far[0], _APPROACH_STEPS + 1)[:-1], _APPROACH_STEPS)
+        near = np.geomspace(first, far[0], _APPROACH_STEPS, endpoint=False)
         return np.asarray(horizon.origin + horizon.sign * np.append(near, far))
 
     def _walk(self, directions: list[int]) -> list[Tail]:
@@ -104,41 +106,49 @@ class Profiles:
         bases = np.array([self._conditional_basis(j) for j in held])
         path = np.tile(self._origin, (stations.shape[1] + 2, count, 1))
         logs = np.full(stations.T.shape, -np.inf)
-        alive = np.ones(count, dtype=bool)
+        smooth = np.zeros(logs.shape, dtype=bool)
+        alive, pinched = np.ones(count, dtype=bool), np.zeros(count, dtype=bool)
         for step, station in enumerate(stations.T):
-            last, stride = path[step + 1], path[step + 1] - path[step]
-            # The others may stay, follow in proportion, or follow the held one's logarithm.
-            ratio = np.nan_to_num(
-                (station - last[rows, held]) / stride[rows, held], posinf=0, neginf=0
-            )
-            pace = np.stack([np.zeros(count), np.ones(count), ratio], axis=1)[..., None]
-            pace = np.concatenate(
-                [pace + 0 * last[:, None], np.where(density.logarithmic, 1, pace[:, 2:])], axis=1
-            )
-            guesses = last[:, None] + pace * stride[:, None]
-            guesses[rows, :, held] = station[:, None]
+            guesses = self._guesses(path[step], path[step + 1], held, station)
             heights = np.full(guesses.shape[:2], -np.inf)
             heights[alive] = density(guesses[alive])
             best = heights.argmax(axis=1)
-            found = climb(density, guesses[rows, best], heights[rows, best], bases, rounds=25)
-            path[step + 2], bases = found.points, found.bases
-            volumes = np.linalg.slogdet(bases[rows[:, None], others])[1]
-            logs[step] = np.where(found.converged, found.logs + volumes, -np.inf)
-            # With no maximum to integrate around, the height alone shows the trend.
+            found = climb(density, guesses[rows, best], heights[rows, best], bases, rounds=20)
             alive &= found.logs > self._mode.log_density - _ABANDON
+            bases, smooth[step] = found.bases, found.converged
+            if (rough := alive & ~found.converged).any():
+                part = found[rough]
+                widths = reaches(density, part.points, part.logs, part.bases).max(axis=1)
+                bases[rough] *= widths[:, None] / 2
+            path[step + 2] = found.points
+            free = bases[rows[:, None], others]
+            widths = np.abs(np.linalg.qr(free.transpose(0, 2, 1)).R.diagonal(axis1=1, axis2=2))
+            pinched |= alive & is_unresolved(found.points[rows[:, None], others], widths / 10)
+            alive &= ~pinched
+            smooth[step] |= ~alive
+            logs[step] = np.where(alive, found.logs + np.log(widths).sum(axis=1), -np.inf)
             if not alive.any():
                 break
         tails = []
         for row, direction in enumerate(directions):
             points = path[2:, row].copy()
             points[:, held[row]] = stations[row]
-            kept = (logs[:, row] > -np.inf) | (np.arange(len(points)) >= _APPROACH_STEPS)
-            tails.append(
-                self._horizons[direction].tail(
-                    held[row], points[kept], logs[kept, row], _WALK_SLACK
-                )
-            )
+            is_smooth = smooth[_APPROACH_STEPS:, row].all()
+            slack = _SMOOTH_SLACK if is_smooth else -_CLEAR_RISE
+            tail = self._horizons[direction].tail(held[row], points, logs[:, row], slack)
+            # A neck that has narrowed to rounding has shown all that it ever will.
+            tails.append(replace(tail, conclusive_depth=DEPTHS[1]) if pinched[row] else tail)
         return tails
+
+    def _guesses(self, before: Array, last: Array, held: Array, station: Array) -> Array:
+        """(walks, 4, d): the others stay, repeat their step, or follow the held one."""
+        rows, stride = np.arange(len(held)), last - before
+        ratio = (station - last[rows, held]) / stride[rows, held]
+        ratio = np.where(np.isfinite(ratio), ratio, 0)[:, None]
+        paces = [0, 1, ratio, np.where(self._density.logarithmic, 1, ratio)]
+        guesses = np.stack([last + pace * stride for pace in paces], axis=1)
+        guesses[rows, :, held] = station[:, None]
+        return guesses
 
     def _conditional_basis(self, held: int) -> Array:
         d = self._density.dimension

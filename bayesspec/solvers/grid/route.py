@@ -41,6 +41,6 @@ def integrate(
         if grid.advice and has_fallback and density.remaining > 10**density.dimension:
             lattice = integrate_lattice(density, modes, profiles, tolerance)
             grid = min(grid, lattice, key=lambda candidate: candidate.error)
-    if grid.advice and not target.proper:
+    if grid.advice:
         profiles.refuse_if_improper(suspect=True)
     return grid

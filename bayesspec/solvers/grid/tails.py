@@ -15,7 +15,7 @@ Sizes: TypeAlias = Callable[[Array], Array]
 # Distances past everything known about a coordinate, in factors of e of its parameter.
 DEPTHS = np.array([5.0, 10, 15, 20, 25, 30, 40, 60, 90, 140, 220, 400, 690])
 
-_CONCLUSIVE_DEPTH = 20
+
 _LOG_OVERFLOW = 709.0
 _HOPELESS_DROP = 1e6
 
@@ -29,7 +29,8 @@ class Tail:
     points: Array  # (n, d)
     depths: Array  # (n,), as in DEPTHS; negative short of that
     heights: Array  # (n,), log mass for each unit of depth
-    slack: float  # a change of height that may be only noise
+    slack: float  # a fall that may be only noise; if negative, the least rise that counts
+    conclusive_depth: float = 20  # a tail that ends short of this may have met a real wall
 
     def is_improper(self) -> bool:
         # A long rise that ends in a fall is only a distant peak.
@@ -57,11 +58,11 @@ class Tail:
     def _ends_without_falling(self, heights: Array) -> Array:
         if len(heights) < 2:
             return np.zeros(heights.shape[1], dtype=bool)
-        last = np.maximum(np.isfinite(heights).cumprod(axis=0).sum(axis=0) - 1, 1)
+        last = np.maximum(len(heights) - 1 - np.isfinite(heights)[::-1].argmax(axis=0), 1)
         columns = np.arange(heights.shape[1])
         step = heights[last, columns] - heights[last - 1, columns]
         return np.asarray(
-            (self.depths[last] >= _CONCLUSIVE_DEPTH) & np.isfinite(step) & (step >= -self.slack)
+            (self.depths[last] >= self.conclusive_depth) & np.isfinite(step) & (step >= -self.slack)
         )
 
     def _lasts(self, holds: Array, steps: int) -> Array:
@@ -121,7 +122,7 @@ class Horizon:
 
 def log_sizes_on(tails: list[Tail], sizes: Sizes, points: Array) -> tuple[Array, Array]:
     """One call of `sizes`: its logs at `points`, and (tails, k) of where each diverges."""
-    live = [tail.heights > tail.heights[:1] - _HOPELESS_DROP for tail in tails]
+    live = [tail.heights > tail.heights.max(initial=-np.inf) - _HOPELESS_DROP for tail in tails]
     outer = [tail.points[kept] for tail, kept in zip(tails, live, strict=True)]
     logs = np.log(sizes(np.concatenate([points, *outer])))
     diverges = np.zeros((len(tails), logs.shape[1]), dtype=bool)

@@ -56,7 +56,24 @@ class Density:
             values = self.target.log_density(np.nan_to_num(flat, posinf=0, neginf=0))
             values = np.where(np.isfinite(flat).all(axis=1), values, -np.inf)
         # A pole that is hit exactly has no mass of its own.
-        return np.where(values < np.inf, values, -np.inf).reshape(points.shape[:-1])
+        values = np.where(values < np.inf, values, -np.inf)
+        if self.dimension > 1 and np.abs(flat).max() > LOG_RANGE:
+            self._continue_past_range(flat, values)
+        return values.reshape(points.shape[:-1])
+
+    def _continue_past_range(self, points: Array, values: Array) -> None:
+        """Where a parameter has underflowed, carry the tail of its log on in a straight line."""
+        excess = np.where(self.logarithmic, points - np.clip(points, -LOG_RANGE, LOG_RANGE), 0)
+        lost = (values == -np.inf) & excess.any(axis=1) & np.isfinite(points).all(axis=1)
+        if lost.any():
+            excess, edge = excess[lost], (points - excess)[lost]
+            lengths = np.abs(excess).max(axis=1, keepdims=True)
+            anchors = np.stack([edge, edge - 50 * excess / lengths])
+            outer, inner = self(
+                np.where(self.logarithmic, anchors.clip(-LOG_RANGE, LOG_RANGE), anchors)
+            )
+            line = outer + (outer - inner) / 50 * lengths[:, 0]
+            values[lost] = np.where(outer < inner, line, -np.inf)
 
     @property
     def remaining(self) -> int:

@@ -73,7 +73,7 @@ class Territories:
                 for group, frame in zip(self.groups, self.frames, strict=True)
             ]
         )
-        return np.nan_to_num(claims[part] - log_sum(claims), nan=-np.inf, neginf=-np.inf)
+        return np.asarray(np.fmax(claims[part] - log_sum(claims), -np.inf))
 
 
 def _are_neighbours(heavier: Mode, lighter: Mode) -> bool:

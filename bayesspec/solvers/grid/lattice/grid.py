@@ -15,6 +15,8 @@ from bayesspec.solvers.grid.profiles import Profiles
 from bayesspec.solvers.grid.tails import Sizes
 from bayesspec.solvers.grid.target import Density, impossible, log_sum, rounding, spread_evenly
 
+_ONLY_NOISE = 1e-7  # a roughness at which nothing but rounding can be left
+_TRIAL_SIZE = 1500  # nodes in two dimensions, from which frames can be told apart
 _SAMPLE = 200  # nodes from the rim, and as many from the bulk, on which sizes are first tried
 
 
@@ -27,25 +29,26 @@ def integrate_lattice(
         raise impossible()
     if not pilot.closed:
         profiles.refuse_if_improper(suspect=True)
-    return LatticeGrid(ladder, profiles, _climb(ladder, pilot))
+    return LatticeGrid(ladder, profiles, _refine(ladder, pilot))
 
 
-def _climb(ladder: Ladder, pilot: Rule) -> list[Rule]:
+def _refine(ladder: Ladder, pilot: Rule) -> list[Rule]:
     """Finer and finer rules, up to the first that meets the tolerance."""
-    rules = [pilot]
+    rules, may_reframe = [pilot], True
     while finer := ladder.finer(rules[-1], evenly=len(rules) == 1, anyway=len(rules) == 1):
         comparison = finer.comparison = Comparison(finer, rules[-1])
         rules.append(finer)
         if comparison.average_error <= ladder.tolerance and comparison.error <= ladder.tolerance:
             break
-        if not finer.closed or _is_noise(rules):
+        if not finer.closed or finer.roughness.max() < _ONLY_NOISE:
             break
+        is_slow = comparison.average_error > 10 * ladder.tolerance
+        if may_reframe and is_slow and finer.size > _TRIAL_SIZE * 8 ** (finer.dimension - 2):
+            may_reframe = False
+            trial = rules[-2] if finer.dimension > 2 else finer
+            if (reframed := ladder.reframed(trial)) is not trial:
+                rules = [reframed]
     return rules if len(rules) > 1 else [pilot, pilot]
-
-
-def _is_noise(rules: list[Rule]) -> bool:
-    """Whether the lines are so smooth that only rounding can be left."""
-    return bool(rules[-1].roughness.max() < 1e-7)
 
 
 class LatticeGrid(Grid):
@@ -109,7 +112,7 @@ class LatticeGrid(Grid):
         if rules[0].closed:
             rules += [ladder.extended(r, 5) for r in self._rules[self._node_base : self._base + 1]]
         elif (pilot := ladder.pilot()).closed:
-            rules = _climb(ladder, pilot)
+            rules = _refine(ladder, pilot)
         if not rules[-1].closed:
             return self, exists & ~wanted
         return LatticeGrid(ladder, self._profiles, rules), exists

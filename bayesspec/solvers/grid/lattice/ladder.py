@@ -9,6 +9,7 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.solvers.grid.lattice.frame import Frame, Territories
 from bayesspec.solvers.grid.lattice.patch import Filler, Lattice, Patch
+from bayesspec.solvers.grid.lattice.reframe import matching_spacing, rival_frames
 from bayesspec.solvers.grid.lattice.rule import Rule
 from bayesspec.solvers.grid.target import Density
 
@@ -17,6 +18,7 @@ SHRINK = 0.7
 _PILOT_SPACING = {2: 0.85, 3: 0.85, 4: 1.1, 5: 1.2}
 _SHORTER_STRETCHES = (2.5, 1.2)
 _MOST_NODES = 2_500_000
+_TRIAL_ROOM = 20  # times a rule's size, that must be left to try another frame
 _IRRATIONALS = np.sqrt([2, 3, 5, 7, 11])
 
 
@@ -33,10 +35,11 @@ class Ladder:
         self.tolerance = tolerance
         self.emphasis = emphasis
         self._made = 0
-        self._ceiling = territories.groups[0][0].log_mass
+
         batch = density.affordable(1e-4, 0, 1000)
+        bounds = np.where(density.logarithmic, 1e7, density.range)
         self._fillers = [
-            Filler(partial(self._share, part), emphasis, 3 * density.range, batch)
+            Filler(partial(self._share, part), emphasis, bounds, batch)
             for part in range(len(territories.groups))
         ]
 
@@ -56,7 +59,7 @@ class Ladder:
                 lattice = self._lattice(frame, spacing)
                 seeds = np.concatenate([ball, lattice.nearest(modes)])
                 limit = min(room, 4**d * len(ball) // 2) if stretch else room
-                patch = filler.fill(lattice, seeds, drop, np.inf, limit)
+                patch = filler.fill(lattice, seeds, drop, limit)
                 if patch.closed or not stretch:
                     break
                 reach = np.abs(lattice.positions(patch.index[patch.inside])).max(axis=0)
@@ -87,6 +90,27 @@ class Ladder:
         rule.release()
         return finer if finer.size and (finer.closed or anyway or not rule.closed) else None
 
+    def reframed(self, rule: Rule) -> Rule:
+        """The smoothest rule of about this size, by a greedy search over frames."""
+        for attempt in range(rule.dimension + 1):
+            part, axis = np.unravel_index(rule.roughness.argmax(), rule.roughness.shape)
+            patch, best = rule.all_patches[part], rule
+            for frame in rival_frames(patch, int(axis), whole=attempt == 0):
+                spacing = matching_spacing(patch, frame)
+                if not np.isfinite(spacing).all() or self._room() < _TRIAL_ROOM * rule.size:
+                    continue
+                patches = list(rule.all_patches)
+                limit = 3 * len(patch.index)
+                patches[part] = self._refill(int(part), patch, frame, spacing, rule.drop, limit)
+                rival = Rule(patches, rule.drop)
+                # A frame that looks smooth because it has lost mass is no better.
+                if rival.closed and rival.log_evidence > rule.log_evidence - 0.3:
+                    best = min(best, rival, key=_burden)
+            if _burden(best) > 0.7 * _burden(rule):
+                break
+            rule = best
+        return rule
+
     def extended(self, rule: Rule, growth: int) -> Rule:
         """A rule made without this ladder's emphasis, grown to cover it."""
         patches = [
@@ -101,7 +125,7 @@ class Ladder:
         lattice = self._lattice(frame, spacing)
         modes = [mode.point for mode in self.territories.groups[part]]
         seeds = lattice.nearest(np.concatenate([patch.points[patch.inside], modes]))
-        return self._fillers[part].fill(lattice, seeds, drop, np.inf, limit)
+        return self._fillers[part].fill(lattice, seeds, drop, limit)
 
     def _lattice(self, frame: Frame, spacing: Array) -> Lattice:
         self._made += 1
@@ -112,6 +136,11 @@ class Ladder:
 
     def _share(self, part: int, points: Array) -> Array:
         return np.asarray(self.density(points) + self.territories.log_share(part, points))
+
+
+def _burden(rule: Rule) -> float:
+    """Roughness, discounted by how fast more nodes would remove it."""
+    return float(rule.roughness.sum() * rule.size ** (3 / rule.dimension))
 
 
 @cache

@@ -12,7 +12,7 @@ from bayesspec.solvers.grid.lattice.patch import Patch
 
 _CHUNK = 40_000
 _FIRST = np.zeros((), dtype=np.intp)
-_TOP_WAVES = np.pi * np.linspace(0.9, 1, 4)
+_TOP_WAVES = np.pi * np.linspace(0.92, 1, 4)
 
 
 class Projection:

@@ -64,13 +64,11 @@ class Filler:
     bounds: Array  # on the size of each coordinate
     batch: int  # points that cost about as much as a call
 
-    def fill(
-        self, lattice: Lattice, seeds: Array, drop: float, ceiling: float, limit: int
-    ) -> Patch:
-        """From the indices `seeds`, down to `drop` below the top node or `ceiling`, if lower."""
+    def fill(self, lattice: Lattice, seeds: Array, drop: float, limit: int) -> Patch:
+        """From the indices `seeds`, down to `drop` below the top node."""
         empty = np.empty(0)
         start = Patch(lattice, np.empty((0, seeds.shape[1]), np.int64), empty, empty, 0, True)
-        return self._flood(start, _Keys(seeds.shape[1]).pack(seeds), drop, ceiling, limit)
+        return self._flood(start, _Keys(seeds.shape[1]).pack(seeds), drop, limit)
 
     def extend(self, patch: Patch, limit: int) -> Patch:
         """The same patch, grown to cover this filler's emphasis."""
@@ -79,14 +77,14 @@ class Filler:
         keys = _Keys(patch.index.shape[1])
         seeds = keys.neighbours(keys.pack(patch.index[patch.inside]), 1)
         top = patch.log_masses.max()
-        return self._flood(patch, seeds, top - patch.floor, top, limit)
+        return self._flood(patch, seeds, top - patch.floor, limit)
 
-    def _flood(self, patch: Patch, wanted: Array, drop: float, ceiling: float, limit: int) -> Patch:
+    def _flood(self, patch: Patch, wanted: Array, drop: float, limit: int) -> Patch:
         lattice, keys = patch.lattice, _Keys(patch.index.shape[1])
         seen = np.sort(keys.pack(patch.index))
         parts = [(patch.index, patch.log_masses, patch.emphasis)]
         top, closed = patch.log_masses.max(initial=-np.inf), patch.closed
-        floor = min(top, ceiling) - drop
+        floor = top - drop
         while len(new := _unseen(wanted, seen)):
             if len(seen) + len(new) > limit and len(seen):
                 closed = False
@@ -99,7 +97,7 @@ class Filler:
             emphasis = self.emphasis(points) if self.emphasis else np.zeros(len(new))
             parts.append((index, logs, emphasis))
             top = max(top, logs.max())
-            floor = min(top, ceiling) - drop
+            floor = top - drop
             live = logs + emphasis > floor
             stuck = live & ((np.abs(points) > self.bounds) | (np.abs(index) > keys.most)).any(
                 axis=1
@@ -139,5 +137,5 @@ def _unseen(keys: Array, seen: Array) -> Array:
     keys = np.sort(keys)
     keys = keys[np.diff(keys, prepend=-1) != 0]
     if not len(seen):
-        return keys
+        return np.asarray(keys)
     return np.asarray(keys[seen[np.minimum(np.searchsorted(seen, keys), len(seen) - 1)] != keys])

@@ -122,11 +122,13 @@ class Comparison:
         change = float(np.abs(cdf - coarse.cdf(probes)).max())
         # The change is mostly the coarse rule's error. The ripples show how much of it is left.
         ripple = fine.ripple()
-        left = min(_SAFETY, max(0.03, 2 * _SAFETY * ripple / max(coarse.ripple(), 1e-300)))
+        decay = min(ripple / max(coarse.ripple(), 1e-300), 1)
+        left = min(_SAFETY, max(0.01, 5 * decay**1.3))
+        lost_waves = ripple * max(0.04, 0.3 * decay**0.5)
         leak = sum(abs(part.masses.sum() - part.weight) for part in fine.projections)
         fine.error = min(
             1.0,
-            max(left * change, ripple / 4, leak, self.average_error / _SAFETY / 4)
+            max(left * change, lost_waves, leak, self.average_error / 40)
             + self._fine.rim_mass
             + _INTERPOLATION_ERROR,
         )

@@ -10,7 +10,7 @@ from bayesspec.solvers.grid.target import Density, spread_evenly
 
 DEPTH = 720.0  # of log density below the peak, past which a double holds nothing
 
-_STANDARD_EDGES = np.array([0, 1.5, 3, 4.5, 7, 11, 18, 30, 50, 90, 160, 300])
+_STANDARD_EDGES = np.array([0, 1.5, 3, 4.5, 7, 11, 18, 30, 50, 90, 160, 300, 450])
 _WIDEST_LOG_SCALE = 1.5  # functions of a parameter vary this fast in its log, whatever the density
 _ROUNDING_STARTS = 30.0  # about here a logit's parameter rounds to its bound
 
@@ -123,7 +123,8 @@ class Axis:
         if scan.logs[last] < self.top - 60:
             return None
         step = (end - max(sign * self.centre, 0)) / 8
-        u = sign * (end - step * np.arange(1, 4))
+        # Just short of a logit's cliff, the density is already noisy.
+        u = sign * (end - step * (np.arange(3) + (3 if end < 1.5 * _ROUNDING_STARTS else 1)))
         logs = self.density(u[:, None])
         outer, inner = np.diff(logs) / np.diff(u)
         if not (np.isfinite(logs).all() and sign * outer < 0):

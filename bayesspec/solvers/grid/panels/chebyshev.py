@@ -22,7 +22,7 @@ _SHARES = np.gradient(FRACTIONS) / np.gradient(FRACTIONS).sum()
 _MOST_ROUNDS = 60
 _TAIL_ROUNDS = 6
 _TAIL_GOAL = 1e-5
-_LOUDEST_NOISE = 1e-2
+_LOUDEST_NOISE = 2e-5
 _WIDEST_RANGE = 4 * DEPTH
 
 
@@ -89,6 +89,7 @@ def evaluate(axis: Axis, lows: Array, highs: Array) -> Panels:
     coefficients[crude] = 0
     coefficients[crude, 0] = level[crude]
     noise = 8 * EPSILON * (abs(axis.top) + np.abs(top))
+    noise += np.where(crude, 0, np.ptp(logs, axis=1) * blur.min(axis=1) / (8 * widths))
     settled = (errors <= noise) | (widths <= 8 * blur.max(axis=1))
     return Panels(lows, highs, logs, coefficients, np.minimum(errors, 1), settled)
 

@@ -83,7 +83,7 @@ def tails_past(density: Density, others: Array) -> list[Tail]:
 
 def resolution(positions: Array, logarithmic: bool) -> Array:
     """How far rounding may have moved a position on its way to the parameter."""
-    return np.asarray(16 * EPSILON * np.maximum(np.abs(positions), 1 if logarithmic else 1e-200))
+    return np.asarray(16 * EPSILON * np.maximum(np.abs(positions), 1 if logarithmic else 1e-100))
 
 
 def _starts(density: Density) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.posterior.sinc import serial_product
-from bayesspec.solvers.grid.modes import Mode, triangular
+from bayesspec.solvers.grid.modes import Mode, find_bulk, triangular
 from bayesspec.solvers.grid.sobol.proposal import (
     LIGHTEST_STRETCH,
     Bend,
@@ -18,7 +18,7 @@ from bayesspec.solvers.grid.sobol.proposal import (
 from bayesspec.solvers.grid.sobol.sample import Sample, Sampler
 from bayesspec.solvers.grid.target import Density, log_sum
 
-GOOD_EFFICIENCY = 0.7
+_AMPLE_EFFICIENCY = 0.88
 
 _MOST_COMPONENTS = 24
 _MOST_PILOTS = 12
@@ -32,33 +32,43 @@ def adapt(density: Density, modes: list[Mode], rng: np.random.Generator) -> Prop
     """Laplace's approximation at each mode, moved to the moments; then bent if it must be."""
     d = density.dimension
     modes = [m for m in modes[:_MOST_COMPONENTS] if m.log_mass > modes[0].log_mass - 16]
-    shares = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
-    proposal = Proposal(
-        [
-            Component.around(share / shares.sum(), Normal(mode.point, mode.factor), 4.0)
-            for share, mode in zip(shares, modes, strict=True)
-        ]
-    )
     size = max(1024, density.affordable(2e-3, 0, 4096), 128 * d * (d > 8)) * min(len(modes), 4)
     size = min(size, max(density.remaining // 6, 128))
-    sample = Sampler(density, proposal, rng, 1).start(size)
-    if sample.efficiency > GOOD_EFFICIENCY:
+
+    def pilot(proposal: Proposal) -> Sample:
+        return Sampler(density, proposal, rng, 1).start(size)
+
+    sample = pilot(_laplace(modes))
+    if sample.efficiency > _AMPLE_EFFICIENCY:
         return _refitted(density, sample, flexible=False)
+    if sample.efficiency < 0.1 and len(modes) == 1 and (bulk := find_bulk(density, rng)):
+        sample = max(sample, pilot(_laplace([bulk])), key=lambda s: s.log_evidence)
 
     best, idle = sample, 0
     for attempt in range(_MOST_PILOTS):
         size = min(2 * size, max(size, density.affordable(0.1, 4096, 32_768)))
         if size > density.remaining // 3 or not sample.effective_size:
             break
-        proposal = _refitted(density, sample, flexible=attempt > 0 or sample.efficiency > 0.2)
-        sample = Sampler(density, proposal, rng, 1).start(size)
-        idle = 0 if sample.efficiency > 1.1 * best.efficiency else idle + 1
+        flexible = attempt > 0 or 0.2 < sample.efficiency < 0.6
+        sample = pilot(_refitted(density, sample, flexible=flexible))
+        idle = 0 if sample.efficiency > 1.07 * best.efficiency or not flexible else idle + 1
         # A small pilot that has missed the hard part flatters its proposal.
-        if sample.efficiency > best.efficiency * (0.7 if sample.size > best.size else 1):
+        if sample.efficiency > best.efficiency * (0.8 if sample.size > 1.5 * best.size else 1):
             best = sample
-        if best.efficiency > GOOD_EFFICIENCY or idle >= (2 if best.efficiency > 0.3 else 4):
+        if best.efficiency > _AMPLE_EFFICIENCY or idle >= (1 + int(4 * (1 - best.efficiency))):
             break
     return best.proposal
+
+
+def _laplace(modes: list[Mode]) -> Proposal:
+    shares = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
+    stretch = 4.0 if len(modes[0].point) <= 8 else LIGHTEST_STRETCH
+    return Proposal(
+        [
+            Component.around(share / shares.sum(), Normal(mode.point, mode.factor), stretch)
+            for share, mode in zip(shares, modes, strict=True)
+        ]
+    )
 
 
 def _refitted(density: Density, sample: Sample, *, flexible: bool) -> Proposal:

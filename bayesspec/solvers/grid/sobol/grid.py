@@ -7,15 +7,15 @@ from bayesspec.posterior.grid import REPLICATES, Grid, Marginal, Nodes
 from bayesspec.solvers.grid.accuracy import advise
 from bayesspec.solvers.grid.modes import Mode
 from bayesspec.solvers.grid.profiles import Profiles
-from bayesspec.solvers.grid.sobol.adapt import GOOD_EFFICIENCY, adapt
+from bayesspec.solvers.grid.sobol.adapt import adapt
 from bayesspec.solvers.grid.sobol.marginal import STANDARD_ERRORS, SobolMarginal
 from bayesspec.solvers.grid.sobol.sample import NormalStream, Sample, Sampler, in_chunks
 from bayesspec.solvers.grid.tails import Sizes
 from bayesspec.solvers.grid.target import Density, log_sum, rounding
 
 _FIRST_SIZE = 4096
-_MOST_NUMBERS = 14_000_000  # points times dimensions
-_LEAST_EFFICIENCY = 0.25
+_MOST_NUMBERS = 16_000_000  # points times dimensions
+_TRUSTED_EFFICIENCY, _LEAST_EFFICIENCY = 0.7, 0.25
 _CHEAP_POINTS = 65_536
 _PROBES = 256
 
@@ -140,7 +140,7 @@ class SobolGrid(Grid):
 
 def _caution(sample: Sample) -> float:
     """Uneven weights make the replicates' spread an underestimate."""
-    return float(np.clip(np.sqrt(GOOD_EFFICIENCY / max(sample.efficiency, 1e-9)), 1, 5))
+    return float(np.clip(np.sqrt(_TRUSTED_EFFICIENCY / max(sample.efficiency, 1e-9)), 1, 5))
 
 
 def _evidence_error(sample: Sample) -> float:

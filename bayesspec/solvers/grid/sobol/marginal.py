@@ -10,10 +10,12 @@ from bayesspec.posterior.grid import REPLICATES, Marginal
 from bayesspec.solvers.grid.accuracy import Yardstick
 from bayesspec.solvers.grid.sobol.sample import Sample
 
-STANDARD_ERRORS = 3.0  # Student's t on 7 degrees of freedom passes this 2% of the time
+STANDARD_ERRORS = 2.7  # Student's t on 7 degrees of freedom passes this 3% of the time
 
 _QUANTILES = ndtr(np.linspace(-4.5, 4.5, 181))
 _BINS = 600
+_SORTED = 8192
+_CHORD_ERROR = 3e-5  # of straight lines between the knots
 _POOLED = 13  # neighbouring quantiles, whose variances steady each other
 
 
@@ -21,43 +23,37 @@ class SobolMarginal(Marginal):
     """The cdf is the control's, plus the weights' excess over the control's own."""
 
     def __init__(self, sample: Sample, coordinate: int, caution: float) -> None:
-        values = sample.points[..., coordinate].ravel()
-        order = np.argsort(values)
-        order = order[sample.weights.ravel()[order] + sample.control_weights.ravel()[order] > 0]
-        values, weights = values[order], sample.weights.ravel()[order] / REPLICATES
+        values = np.ascontiguousarray(sample.points[..., coordinate])
         fitted = sample.proposal.fitted
         means = np.array([c.normal.mean[coordinate] for c in fitted])
         sds = np.array([c.normal.sds[coordinate] for c in fitted])
         shares = np.array([c.share for c in fitted])
+        self._knots = knots = _knots(values, sample.weights, means, sds)
 
-        excess = weights
+        excess = sample.weights - sample.control_weights * sample.is_controlled
+        masses = [
+            np.bincount(np.searchsorted(knots, row), weights, len(knots) + 1)[:-1]
+            for row, weights in zip(values, excess, strict=True)
+        ]
+        replicates = np.cumsum(masses, axis=1)
+        cdf = replicates.mean(axis=0)
         if sample.is_controlled:
-            excess = weights - sample.control_weights.ravel()[order] / REPLICATES
-        probes = np.unique(np.interp(_QUANTILES, np.cumsum(weights) - weights / 2, values))
-        held = values[weights > 0]
-        around = (means + sds * np.linspace(-5, 5, _BINS // len(means))[:, None]).ravel()
-        knots = np.concatenate([around, probes, np.linspace(probes[0], probes[-1], _BINS // 3)])
-        self._knots = np.unique(np.clip(np.append(knots, held[[0, -1]]), held[0], held[-1]))
-        cdf = np.interp(self._knots, values, np.cumsum(excess) - excess / 2)
-        if sample.is_controlled:
-            cdf += (shares * ndtr((self._knots[:, None] - means) / sds)).sum(axis=1)
-        cdf[[0, -1]] = 0, 1
+            cdf += (shares * ndtr((knots[:, None] - means) / sds)).sum(axis=1)
         rising = np.maximum.accumulate(cdf) + np.minimum.accumulate(cdf[::-1])[::-1]
         self._cdf = np.clip(rising / 2, 0, 1)
         self._cdf[[0, -1]] = 0, 1
 
-        cells = np.searchsorted(probes, values) * REPLICATES + order // sample.points.shape[1]
-        sums = np.bincount(cells, excess, (len(probes) + 1) * REPLICATES).reshape(-1, REPLICATES)
-        variances = (np.cumsum(sums[:-1], axis=0) * REPLICATES).var(axis=1, ddof=1) / REPLICATES
+        self._probes = np.interp(_QUANTILES, self._cdf, knots)
+        variances = np.interp(self._probes, knots, replicates.var(axis=0, ddof=1) / REPLICATES)
         padded = np.pad(variances, _POOLED // 2, mode="edge")
         pooled = np.convolve(padded, np.full(_POOLED, 1 / _POOLED), mode="valid")
-        self._probes = probes
         self._errors = caution * (STANDARD_ERRORS * np.sqrt(pooled) + 0.05 / sample.size)
+        self._errors += _CHORD_ERROR * np.minimum(_QUANTILES, 1 - _QUANTILES) ** 0.5
 
-        self.yardstick = Yardstick(self._knots, self._cdf)
-        self.edges = np.unique(np.concatenate([self._knots[::12], probes[::6], self._knots[-1:]]))
+        self.yardstick = Yardstick(knots, self._cdf)
+        self.edges = np.unique(np.concatenate([knots[::16], knots[-1:]]))
         finest = min(float(sds[shares > 0.02 * shares.max()].min()), self.yardstick.sd)
-        self._bandwidth = finest * 0.45 * (4096 / sample.effective_size) ** (1 / 9)
+        self._bandwidth = finest * 0.45 * (4096 / max(sample.effective_size, 1)) ** (1 / 9)
 
     def cdf(self, u: Array) -> Array:
         return np.asarray(np.interp(u, self._knots, self._cdf))
@@ -89,3 +85,18 @@ class SobolMarginal(Marginal):
     def _bins(self) -> tuple[Array, Array, Array]:
         knots, cdf = self._knots, self._cdf
         return (knots[1:] + knots[:-1]) / 2, np.diff(cdf), np.diff(knots) ** 2 / 12
+
+
+def _knots(values: Array, weights: Array, means: Array, sds: Array) -> Array:
+    """Close enough for straight lines between them, across all the points that have weight."""
+    held = values[weights > 0]
+    low, high = np.nextafter(held.min(), -np.inf), held.max()
+    few = max(1, values.size // _SORTED) | 1
+    values, weights = values.ravel()[::few], weights.ravel()[::few]
+    order = np.argsort(values)
+    quantiles = np.interp(_QUANTILES * weights.sum(), np.cumsum(weights[order]), values[order])
+    around = means + sds * np.linspace(-5, 5, max(_BINS // len(means), 150))[:, None]
+    even = np.linspace(quantiles[0], quantiles[-1], _BINS // 3)
+    return np.unique(
+        np.clip(np.concatenate([around.ravel(), quantiles, even, [low, high]]), low, high)
+    )

@@ -124,7 +124,7 @@ class Component:
         return np.where(np.isnan(logs), -np.inf, logs)
 
     def defensive(self) -> "Component":
-        """A heavier-tailed twin that claims no mass, and bounds the weights where the fit is poor."""
+        """A heavier-tailed twin that claims no mass, and bounds the weights in the tails."""
         margins = replace(self.margins, scale=1.2 * self.margins.scale)
         stretch = np.maximum(margins.stretch / 2, 1.3)
         return replace(self, share=0.0, margins=replace(margins, stretch=stretch))

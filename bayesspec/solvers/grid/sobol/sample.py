@@ -141,4 +141,4 @@ def in_chunks(function: Callable[[Array], Array], points: Array) -> Array:
 
 def _normalised(logs: Array) -> Array:
     weights = np.exp(logs - log_sum(logs.T)[:, None])
-    return np.where(np.isnan(weights), 1 / logs.shape[1], weights)
+    return np.asarray(np.nan_to_num(weights, nan=1 / logs.shape[1]))
