@@ -7,7 +7,7 @@ from scipy.special import sici
 
 from bayesspec.arrays import Array
 
-_KNOTS_PER_STEP = 3
+_KNOTS_PER_STEP = 4
 _LONGEST_BY_MATRIX = 96
 _SERIAL_MULTIPLICATIONS = 200_000
 

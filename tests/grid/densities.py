@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.special import logsumexp
+from scipy.special import gammaln, logsumexp
 
 from bayesspec.solvers.grid import Target
 
@@ -120,3 +120,14 @@ def funnel(d, sd=1.0) -> Known:
         d - 1: stats.norm(0, sd),
     }
     return Known(target(log_density, d, logarithmic=[False] * (d - 1) + [True]), laws)
+
+
+class LogGamma:
+    """The log of a gamma variable, with a density that holds far into the left tail."""
+
+    def __init__(self, shape):
+        self.shape, law = shape, stats.loggamma(shape)
+        self.cdf, self.mean, self.std = law.cdf, law.mean, law.std
+
+    def logpdf(self, u):
+        return self.shape * u - np.exp(u) - gammaln(self.shape)

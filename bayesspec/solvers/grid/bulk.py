@@ -16,7 +16,7 @@ def wander(density: Density, starts: Array, logs: Array, rng: np.random.Generato
     """
     d = density.dimension
     count = _WALKERS_PER_DIMENSION * d + 32
-    steps = min(density.affordable(0.5, 0, density.remaining // 8) // count, 30 * d, _MOST_STEPS)
+    steps = min(density.affordable(0.5, 0, density.remaining // 4) // count, 30 * d, _MOST_STEPS)
     if steps < _FEWEST_STEPS or len(starts) < 2:
         return None
     chosen = np.resize(np.argsort(-logs), count)
@@ -32,7 +32,7 @@ def wander(density: Density, starts: Array, logs: Array, rng: np.random.Generato
         points[accepted], logs[accepted] = proposed[accepted], heights[accepted]
         if step < steps // 2:
             # Stragglers far below the rest would take too long to arrive by themselves.
-            lost = np.flatnonzero(logs < np.median(logs) - 5 * d - 10)
+            lost = np.flatnonzero(logs < np.median(logs) - 30 * d - 30)
             leaders = rng.choice(np.flatnonzero(logs >= np.median(logs)), len(lost))
             points[lost], logs[lost] = points[leaders], logs[leaders]
         elif step % 5 == 0:

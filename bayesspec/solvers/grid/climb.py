@@ -73,8 +73,9 @@ def separations(points: Array, centres: Array, bases: Array) -> Array:
     """(centres, points): distances in each centre's own sds."""
     scales = np.maximum(np.abs(bases).max(axis=2, keepdims=True), 1e-300)
     offsets = (points[None] - centres[:, None]).transpose(0, 2, 1) / scales
-    padded = bases / scales + 1e-14 * np.eye(bases.shape[1])
-    return np.asarray(np.sqrt((np.linalg.solve(padded, offsets) ** 2).sum(axis=1)))
+    axes, lengths, _ = np.linalg.svd(bases / scales)
+    z = axes.transpose(0, 2, 1) @ offsets / np.maximum(lengths, 1e-15)[..., None]
+    return np.asarray(np.sqrt((z**2).sum(axis=1)))
 
 
 def _overtaken(state: Climbers) -> Array:

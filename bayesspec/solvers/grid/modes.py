@@ -11,6 +11,7 @@ from bayesspec.solvers.grid.target import Density, Target, impossible, spread_ev
 
 _ROUNDS = 80
 _MOST_SEARCHES = 6
+_VALLEY_STOPS = np.array([0.05, 0.25, 0.5, 0.75])
 _MOST_IRREGULAR = 8
 _NEGLIGIBLE = 25.0  # log mass below the heaviest mode
 
@@ -109,18 +110,30 @@ def _search(density: Density, starts: Array, logs: Array, rng: np.random.Generat
     found = ascend(starts[queue[:count]], logs[queue[:count]], None)
     queue, known = queue[count:], 1
     for _ in range(_MOST_SEARCHES):
-        modes = _count_massive(found)
-        more = 2 * count if modes > known else 0
-        points, heights = _variations(density, found, starts, rng, count)
-        points = np.concatenate([points, starts[queue[:more]]])
-        heights = np.append(heights, logs[queue[:more]])
-        if not len(points) or density.evaluations > density.budget / 3:
+        if density.evaluations > density.budget / 3:
             break
-        queue, known = queue[more:], modes
+        modes = _count_massive(found)
+        tested = queue[: density.affordable(0.01, 4, 400)]
+        chosen = tested[_across_a_valley(density, found, starts[tested], logs[tested])][:count]
+        if modes > known:
+            chosen = np.union1d(chosen, queue[:count])
+        points, heights = _variations(density, found, starts, rng, count)
+        if not len(points) + len(chosen):
+            break
+        queue, known = queue[~np.isin(queue, chosen)], modes
+        points, heights = np.concatenate([points, starts[chosen]]), np.append(heights, logs[chosen])
         found = ascend(points, heights, found)
         if _count_massive(found) <= known:
             break
     return found
+
+
+def _across_a_valley(density: Density, found: Climbers, points: Array, logs: Array) -> Array:
+    """Whether the density dips on the way from each point to its nearest mode (Ursem, 1999)."""
+    nearest = found.points[separations(points, found.points, found.bases).argmin(axis=0)]
+    between = density(points + _VALLEY_STOPS[:, None, None] * (nearest - points))
+    highest_so_far = np.maximum.accumulate(np.vstack([logs, between[:-1]]), axis=0)
+    return np.asarray((between < highest_so_far - 0.01).any(axis=0))
 
 
 def _count_massive(found: Climbers) -> int:

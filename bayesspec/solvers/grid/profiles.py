@@ -47,28 +47,30 @@ class Profiles:
 
     def refuse_if_improper(self, *, suspect: bool) -> None:
         """Walk where a ray does not fall, or everywhere if the density is `suspect`."""
-        doubtful = [i for i, ray in enumerate(self._rays) if suspect or ray.is_improper()]
-        for tail in self._walked(doubtful):
+        doubtful = [i for i in self._heaviest_first() if suspect or self._rays[i].is_improper()]
+        for tail in self._walked(doubtful).values():
             if tail.is_improper():
                 raise tail.refusal(self._density.target)
 
     def examine(self, sizes: Sizes, points: Array) -> tuple[Array, Array]:
         """The log sizes at `points`, and which functions are seen to diverge."""
-        logs, on_rays = log_sizes_on(self._rays, sizes, points)
-        doubtful = np.flatnonzero(on_rays.any(axis=1))
-        if not len(doubtful):
-            return logs, np.zeros(logs.shape[1], dtype=bool)
-        diverges = np.zeros(logs.shape[1], dtype=bool)
-        walks = self._walked(doubtful)
-        on_walks = log_sizes_on(walks, sizes, points[:1])[1]
-        for walk, on_ray, on_walk in zip(walks, on_rays[doubtful], on_walks, strict=True):
-            diverges |= on_walk if walk.slack > 0 else on_walk | on_ray
-        return logs, diverges
+        logs, diverges = log_sizes_on(self._rays, sizes, points)
+        if walks := self._walked(np.flatnonzero(diverges.any(axis=1))):
+            on_walks = log_sizes_on(list(walks.values()), sizes, points[:1])[1]
+            for (direction, walk), on_walk in zip(walks.items(), on_walks, strict=True):
+                # Only a smooth walk can overrule its ray.
+                diverges[direction] = on_walk | (diverges[direction] & (walk.slack < 0))
+        return logs, np.asarray(diverges.any(axis=0))
 
-    def diverging(self, sizes: Sizes) -> Array:
-        """Which functions diverge along the profile of any coordinate."""
-        walks = self._walked(range(len(self._horizons)))
-        return np.asarray(log_sizes_on(walks, sizes, self._origin[None])[1].any(axis=0))
+    def diverging(self, sizes: Sizes, directions: Iterable[int] | None = None) -> Array:
+        """Which functions diverge along these profiles, or along any."""
+        walks = self._walked(self._heaviest_first() if directions is None else directions)
+        diverges = log_sizes_on(list(walks.values()), sizes, self._mode.point[None])[1]
+        return np.asarray(diverges.any(axis=0))
+
+    def _heaviest_first(self) -> list[int]:
+        heights = [ray.heights.max(initial=-np.inf) for ray in self._rays]
+        return sorted(range(len(heights)), key=lambda direction: -heights[direction])
 
     @cached_property
     def _rays(self) -> list[Tail]:
@@ -82,11 +84,16 @@ class Profiles:
         logs = np.split(self._density(np.concatenate(rays)), np.cumsum([len(r) for r in rays])[:-1])
         return [h.tail(i // 2, rays[i], logs[i]) for i, h in enumerate(self._horizons)]
 
-    def _walked(self, directions: Iterable[int]) -> list[Tail]:
+    def _walked(self, directions: Iterable[int]) -> dict[int, Tail]:
+        """Walks in as many of the directions, from the first, as can be afforded."""
         wanted = [int(direction) for direction in directions]
-        if new := [direction for direction in wanted if direction not in self._walks]:
+        each = 20 * (self._density.dimension + 2) ** 2
+        most = self._density.affordable(5, 4 * each, 50 * each) // each
+        if new := [direction for direction in wanted if direction not in self._walks][:most]:
             self._walks.update(zip(new, self._walk(new), strict=True))
-        return [self._walks[direction] for direction in wanted]
+        return {
+            direction: self._walks[direction] for direction in wanted if direction in self._walks
+        }
 
     def _stations(self, direction: int) -> Array:
         """The coordinate's values along a walk: a gradual approach, then the far stretch."""

@@ -123,8 +123,8 @@ class Comparison:
         # The change is mostly the coarse rule's error. The ripples show how much of it is left.
         ripple = fine.ripple()
         decay = min(ripple / max(coarse.ripple(), 1e-300), 1)
-        left = min(_SAFETY, max(0.01, 5 * decay**1.3))
-        lost_waves = ripple * max(0.04, 0.3 * decay**0.5)
+        left = min(_SAFETY, max(0.015, 6 * decay**1.3))
+        lost_waves = ripple * max(0.06, 0.5 * decay**0.5)
         leak = sum(abs(part.masses.sum() - part.weight) for part in fine.projections)
         fine.error = min(
             1.0,

@@ -11,13 +11,14 @@ from bayesspec.solvers.grid.sobol.adapt import adapt
 from bayesspec.solvers.grid.sobol.marginal import STANDARD_ERRORS, SobolMarginal
 from bayesspec.solvers.grid.sobol.sample import NormalStream, Sample, Sampler, in_chunks
 from bayesspec.solvers.grid.tails import Sizes
-from bayesspec.solvers.grid.target import Density, log_sum, rounding
+from bayesspec.solvers.grid.target import Density, rounding
 
 _FIRST_SIZE = 4096
 _MOST_NUMBERS = 16_000_000  # points times dimensions
 _TRUSTED_EFFICIENCY, _LEAST_EFFICIENCY = 0.7, 0.25
 _CHEAP_POINTS = 65_536
-_PROBES = 256
+_PROBES = 16
+_LONG_TAIL = 1.8  # in `tail_lengths`: a normal has 1.58, an exponential 2.07
 
 
 class SobolGrid(Grid):
@@ -76,18 +77,15 @@ class SobolGrid(Grid):
         return self._rough[level]
 
     def widened(self, sizes: Sizes) -> tuple[Grid, Array]:
-        """Random points cannot be widened; a mean that rests on a few is tested for existence."""
-        nodes = self._samples[0].nodes
-        outermost = np.append(nodes.points.argmin(axis=0), nodes.points.argmax(axis=0))
-        chosen = np.append(outermost, np.arange(min(_PROBES, len(nodes.weights))))
-        log_sizes, diverges = self._profiles.examine(sizes, nodes.points[chosen])
-        terms = log_sizes + np.log(nodes.weights[chosen])[:, None]
-        outer, typical = terms[: len(outermost)], terms[len(outermost) :]
-        log_means = log_sum(typical) - np.log(nodes.weights[: len(typical)].sum())
-        exists = ~diverges & (terms < np.inf).all(axis=0)
-        leans = outer.max(axis=0) - log_means > np.log(60 / len(nodes.weights))
-        if (exists & leans).any():
-            exists &= ~self._profiles.diverging(sizes)
+        """Random points cannot be widened, but where a tail is long its profile is followed."""
+        sample = self._samples[0]
+        points = sample.nodes.points
+        log_sizes, diverges = self._profiles.examine(sizes, points[:_PROBES])
+        exists = ~diverges & (log_sizes < np.inf).all(axis=0)
+        lengths = np.ravel([self._marginal(sample, j).tail_lengths for j in range(self.dimension)])
+        is_long = (lengths > _LONG_TAIL) | (sample.efficiency < _LEAST_EFFICIENCY)
+        if exists.any() and is_long.any():
+            exists &= ~self._profiles.diverging(sizes, np.argsort(-lengths)[: is_long.sum()])
         return self, exists
 
     def _sample(self, level: int) -> Sample | None:

@@ -20,7 +20,7 @@ _POOLED = 13  # neighbouring quantiles, whose variances steady each other
 
 
 class SobolMarginal(Marginal):
-    """The cdf is the control's, plus the weights' excess over the control's own."""
+    """The weighted cdf, less what the same points get wrong about the fitted normal."""
 
     def __init__(self, sample: Sample, coordinate: int, caution: float) -> None:
         values = np.ascontiguousarray(sample.points[..., coordinate])
@@ -30,15 +30,14 @@ class SobolMarginal(Marginal):
         shares = np.array([c.share for c in fitted])
         self._knots = knots = _knots(values, sample.weights, means, sds)
 
-        excess = sample.weights - sample.control_weights * sample.is_controlled
-        masses = [
-            np.bincount(np.searchsorted(knots, row), weights, len(knots) + 1)[:-1]
-            for row, weights in zip(values, excess, strict=True)
-        ]
-        replicates = np.cumsum(masses, axis=1)
-        cdf = replicates.mean(axis=0)
+        cells = np.searchsorted(knots, values)
+        replicates = _cumulative(cells, sample.weights, len(knots))
         if sample.is_controlled:
-            cdf += (shares * ndtr((knots[:, None] - means) / sds)).sum(axis=1)
+            exact = (shares * ndtr((knots[:, None] - means) / sds)).sum(axis=1)
+            misses = _cumulative(cells, sample.control_weights, len(knots)) - exact
+            # Sobol points can do well enough alone that the control would only add noise.
+            replicates = min(replicates, replicates - misses, key=lambda r: r.std(axis=0).sum())
+        cdf = replicates.mean(axis=0)
         rising = np.maximum.accumulate(cdf) + np.minimum.accumulate(cdf[::-1])[::-1]
         self._cdf = np.clip(rising / 2, 0, 1)
         self._cdf[[0, -1]] = 0, 1
@@ -54,6 +53,14 @@ class SobolMarginal(Marginal):
         self.edges = np.unique(np.concatenate([knots[::16], knots[-1:]]))
         finest = min(float(sds[shares > 0.02 * shares.max()].min()), self.yardstick.sd)
         self._bandwidth = finest * 0.45 * (4096 / max(sample.effective_size, 1)) ** (1 / 9)
+
+    @property
+    def tail_lengths(self) -> Array:
+        """How much farther than the 2.5% point the 0.1% point lies, below and above."""
+        far = np.interp([0.001, 0.999], self._cdf, self._knots)
+        return np.asarray(
+            (far - self.yardstick.median) / (self.yardstick.interval - self.yardstick.median)
+        )
 
     def cdf(self, u: Array) -> Array:
         return np.asarray(np.interp(u, self._knots, self._cdf))
@@ -85,6 +92,12 @@ class SobolMarginal(Marginal):
     def _bins(self) -> tuple[Array, Array, Array]:
         knots, cdf = self._knots, self._cdf
         return (knots[1:] + knots[:-1]) / 2, np.diff(cdf), np.diff(knots) ** 2 / 12
+
+
+def _cumulative(cells: Array, weights: Array, knots: int) -> Array:
+    """(replicates, knots): the weight at or below each knot."""
+    masses = [np.bincount(*row, knots + 1)[:-1] for row in zip(cells, weights, strict=True)]
+    return np.cumsum(masses, axis=1)
 
 
 def _knots(values: Array, weights: Array, means: Array, sds: Array) -> Array:

@@ -125,7 +125,9 @@ class Component:
 
     def defensive(self) -> "Component":
         """A heavier-tailed twin that claims no mass, and bounds the weights in the tails."""
-        margins = replace(self.margins, scale=1.2 * self.margins.scale)
+        margins = replace(
+            self.margins, scale=self.margins.scale * (1 + 0.5 / len(self.normal.mean) ** 0.5)
+        )
         stretch = np.maximum(margins.stretch / 2, 1.3)
         return replace(self, share=0.0, margins=replace(margins, stretch=stretch))
 
