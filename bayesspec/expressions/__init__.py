@@ -1,0 +1,1 @@
+"""The expression language: parse it, evaluate it, and find structure in it."""

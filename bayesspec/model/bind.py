@@ -1,0 +1,141 @@
+"""Bind a model to its data: what is left is the joint density of the unknowns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import evaluate, fold
+from bayesspec.expressions.tree import ONE, Call, Constant, Expr, number
+from bayesspec.model.checks import Checker
+from bayesspec.model.dataset import Dataset
+from bayesspec.model.factors import Factor, chosen_case
+from bayesspec.model.inputs import Groups, Reader, bind_inputs
+from bayesspec.model.ir import Model, Variable
+
+
+@dataclass(frozen=True)
+class Records:
+    """What differs between the records of a batch. One spec is a batch of one."""
+
+    size: int = 1
+    swept: Mapping[str, Array] = field(default_factory=dict)  # each (size,)
+    groups: Groups | None = None
+    # Each record sees the rows whose level is at most its own: (source, row levels, own levels).
+    up_to: tuple[int, Array, Array] | None = None
+    prior_power: Array | None = None
+    likelihood_power: Array | None = None
+
+    def some(self, chosen: Array) -> "Records":
+        def keep(values: Array | None) -> Array | None:
+            return None if values is None else values[chosen]
+
+        return Records(
+            len(chosen),
+            {name: values[chosen] for name, values in self.swept.items()},
+            self.groups and replace(self.groups, positions=self.groups.positions[chosen]),
+            self.up_to and (self.up_to[0], self.up_to[1], self.up_to[2][chosen]),
+            keep(self.prior_power),
+            keep(self.likelihood_power),
+        )
+
+
+@dataclass(frozen=True)
+class Joint:
+    batch: int
+    unknowns: dict[str, Variable]  # parents first
+    observations: tuple[Factor, ...]
+    known: Mapping[str, Expr]
+    prior_powers: Mapping[str, Expr] = field(default_factory=dict)
+    counts: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # observed, missing
+
+
+def _expressions(model: Model) -> Iterator[Expr | None]:
+    for v in model.variables.values():
+        yield from (v.value, v.repeat, v.lower, v.upper, *v.dist.expressions())
+    asked = [*model.parameters.values(), *model.predictions.values()]
+    for event in model.events.values():
+        asked += [event.event, *event.after]
+        yield event.given
+    for choice in model.choices.values():
+        yield from (choice.loss, *choice.losses.values(), *(choice.between or ()))
+    for joint in model.joints.values():
+        asked += joint.values()
+    for independence in model.independences.values():
+        asked += [*independence.of, *independence.given]
+    yield from (quantity.expr for quantity in asked)
+
+
+def used_inputs(model: Model) -> set[str]:
+    return {
+        name for expr in _expressions(model) if expr for name in expr.names
+    } & model.inputs.keys()
+
+
+def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
+    known: dict[str, Expr] = {
+        **bind_inputs(model.inputs, used_inputs(model), dataset, records.groups),
+        **{name: Constant(values[:, None]) for name, values in records.swept.items()},
+    }
+    checker = Checker(model, known, Reader(dataset, records.groups))
+    unknowns, observations, counts = {}, [], {}
+    for name, variable in model.variables.items():
+        folded = {
+            "dist": chosen_case(variable.dist.map(lambda expr: fold(expr, known))),
+            **{key: fold(expr, known) for key in ("lower", "upper", "value", "repeat")
+               if (expr := getattr(variable, key)) is not None},
+        }  # fmt: skip
+        bound = variable.model_copy(update=folded)
+        if bound.value is None:
+            checker.arguments(bound, np.array(True))
+            unknowns[name] = bound
+            continue
+        weight, missing = _row_weights(variable, bound, checker)
+        checker.observations(bound, weight > 0)
+        sources = {model.inputs[key].source for key in checker.row_inputs(variable)}
+        dropped = sum(dataset.supplies[source].dropped for source in sources)
+        counts[name] = (float(weight[0].sum()), float(missing[0].sum()) + dropped)
+        if records.up_to is not None and records.up_to[0] in sources:
+            weight = weight * (records.up_to[1] <= records.up_to[2][:, None])
+        if records.likelihood_power is not None:
+            weight = weight * records.likelihood_power[:, None]
+        by_row = weight.shape[-1] > 1 or bool(sources)
+        weighted = ONE if (weight == 1).all() else Constant(weight, by_row)
+        observations.append(Factor(name, bound.value, bound.dist, weighted, observed=True))
+    powers = _prior_powers(unknowns, records)
+    return Joint(records.size, unknowns, tuple(observations), known, powers, counts)
+
+
+def _row_weights(variable: Variable, bound: Variable, checker: Checker) -> tuple[Array, Array]:
+    """How often each row counts, and how often it is missing."""
+    assert bound.value is not None and bound.repeat is not None
+    value = evaluate(bound.value, {})
+    empty = (
+        np.isnan(value).any(axis=-1)
+        if bound.dist.family in ("Multinomial", "Dirichlet")
+        else np.isnan(value)
+    )
+    repeat = evaluate(bound.repeat, {})
+    checker.repeats(variable, repeat)
+    rows = Factor(bound.name, bound.value, bound.dist, bound.repeat).rows
+    lead = max(map(_lagged_rows, [variable.value or ONE, *variable.dist.expressions()]))
+    counted = np.atleast_2d(repeat * (np.arange(rows) >= lead))
+    return counted * ~empty, counted * empty
+
+
+def _lagged_rows(expr: Expr) -> float:
+    if not isinstance(expr, Call):
+        return 0
+    own = (number(expr.args[1]) or 0) if expr.op == "lag" else 0
+    return own + max(map(_lagged_rows, expr.args), default=0)
+
+
+def _prior_powers(unknowns: dict[str, Variable], records: Records) -> dict[str, Expr]:
+    if records.prior_power is None or (records.prior_power == 1).all():
+        return {}
+    return {
+        name: Constant(records.prior_power[:, None])
+        for name, variable in unknowns.items()
+        if variable.role == "parameter" and not variable.dist.names
+    }

@@ -1,0 +1,248 @@
+"""Compile a distribution written as a call, such as `Beta(mean=m, strength=10)`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bayesspec.errors import KeyPath, did_you_mean, error
+from bayesspec.expressions.show import show
+from bayesspec.expressions.tree import (
+    INFINITY,
+    MINUS_INFINITY,
+    ZERO,
+    Call,
+    Constant,
+    Expr,
+    Name,
+    wrap,
+)
+from bayesspec.families import FAMILIES, elicit, find_family, match_form
+from bayesspec.families.base import Domain, Form
+from bayesspec.model.axes import Axis, Typed, align, counting, numbers_of, on_axis
+from bayesspec.model.ir import Dist, Levels, Written
+from bayesspec.model.scope import Context, Scope
+from bayesspec.model.support import improper_form
+
+FLAG = Domain("0 or 1 in each row", lambda x: (x == 0) | (x == 1))
+SHARE = Domain("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
+POSITIVE = Domain("positive", lambda x: x > 0)
+# The arguments of each, how many of them are required and may be unnamed.
+COMBINATORS: dict[str, tuple[tuple[str, ...], int]] = {
+    "Mixture": (("weights", "components"), 2),
+    "Truncated": (("d", "lower", "upper"), 1),
+    "Censored": (("d", "right", "left", "until"), 1),
+    "Elicit": (("family", "between", "mass", "mean", "quantiles"), 1),
+    "GPrior": (("g", "inclusion"), 0),
+}
+DEFAULTS = {
+    "lower": MINUS_INFINITY,
+    "upper": INFINITY,
+    "right": ZERO,
+    "left": ZERO,
+    "until": Constant(np.nan),
+}
+
+
+@dataclass
+class Compiled:
+    dist: Dist
+    labels: Levels | None = None
+    elements: Axis | None = None  # of a distribution over vectors
+
+
+@dataclass
+class CallCompiler:
+    """Compiles the calls of one variable, and keeps what they have in common."""
+
+    scope: Scope
+    context: Context
+    path: KeyPath
+    guard: Expr | None = None
+    axis: Axis | None = None
+    written: list[Written] = field(default_factory=list)
+    elicited: list[str] = field(default_factory=list)
+
+    def fit(self, typed: Typed, what: str) -> Expr:
+        typed = self.scope.fit(typed, self.context, what)
+        if self.axis is None or (self.axis.listed and typed.axis is not None):
+            self.axis = align([Typed(ZERO, self.axis), typed])[1]
+        return typed.expr if self.axis is None else on_axis(typed, self.axis).expr
+
+    def argument(self, node: Expr, what: str) -> Expr:
+        return self.fit(self.scope.number(node, self.context), what)
+
+    def note(self, family: str, form: Form, args: dict[str, Expr]) -> None:
+        written = Written(family=family, form=form, args=args, path=self.path, guard=self.guard)
+        self.written.append(written)
+
+    def call(self, node: Expr) -> Compiled:
+        if not isinstance(node, Call) or not node.op.endswith("()"):
+            hint = "write a call such as Normal(0, 1), or Fixed(value) for a known value"
+            if isinstance(node, Name) and find_family(node.name):
+                hint = f"give its arguments: {node.name}(...)"
+            raise error("spec", f"{show(node)} is not a distribution", hint=hint)
+        name = node.op.removesuffix("()")
+        split = len(node.args) - len(node.keywords)
+        unnamed, named = node.args[:split], dict(zip(node.keywords, node.args[split:], strict=True))
+        for combinator in COMBINATORS:
+            if combinator.casefold() == name.replace("_", "").casefold():
+                given = _bind(combinator, unnamed, named)
+                compiled: Compiled = getattr(self, f"_{combinator.lower()}")(given)
+                return compiled
+        family = _family(name)
+        form, given = match_form(family, unnamed, named, [show(arg) for arg in unnamed])
+        if family.__name__ in ("Categorical", "Multinomial", "Dirichlet"):
+            return self._over_levels(family.__name__, form, given)
+        args = {key: self.argument(arg, f"{name}'s {key}") for key, arg in given.items()}
+        self.note(family.__name__, form, args)
+        if form.lower is not None:
+            args = {key: wrap(arg) for key, arg in form.lower(**args).items()}
+        return Compiled(Dist(family=family.__name__, args=args))
+
+    def _over_levels(self, family: str, form: Form, given: dict[str, Expr]) -> Compiled:
+        key = "concentration" if family == "Dirichlet" else "p"
+        node = given[key]
+        if family == "Categorical" and isinstance(node, Call) and node.op in ("[list]", "[table]"):
+            items, labels = self.scope.entries(node, self.context)
+            return self.table([self.fit(item, "p") for item in items], labels)
+        vector = self.scope.number(node, self.context)
+        own = self.context.elements if family == "Dirichlet" else None
+        if own is not None:
+            vector = Typed(on_axis(vector, own).expr * Constant(np.ones(own.length)), own)
+        if vector.axis is None or vector.axis.levels is None:
+            needs = "a list, a table, or a parameter with elements"
+            raise error("spec", f"{family}'s {key} must be {needs}", fragment=show(node))
+        args = {key: Call("whole", vector.expr)}
+        if family == "Categorical":
+            levels = vector.axis.levels
+            if (values := numbers_of(levels)) is not None and list(values) != sorted(values):
+                items = [Call("take", vector.expr, Constant(k)) for k in range(len(levels))]
+                return self.table(list(items), levels)
+            return _categorical(args["p"], levels)
+        if family == "Multinomial":
+            args["n"] = self.argument(given["n"], "Multinomial's n")
+        self.note(family, form, args | {key: vector.expr})
+        return Compiled(Dist(family=family, args=args), elements=vector.axis)
+
+    def table(self, shares: list[Expr], labels: Levels | None) -> Compiled:
+        levels = labels or counting(len(shares))
+        if (values := numbers_of(levels)) is not None:
+            order = np.argsort(values)
+            shares, levels = [shares[k] for k in order], tuple(levels[k] for k in order)
+        return _categorical(Call("stack", *shares), levels)
+
+    def _mixture(self, given: dict[str, Expr]) -> Compiled:
+        components = given["components"]
+        if not isinstance(components, Call) or components.op != "[list]" or not components.args:
+            raise error("spec", "Mixture's components must be a list of distributions")
+        parts = [self._numeric(part, "Mixture") for part in components.args]
+        if any(map(improper_form, parts)):
+            raise error("improper_posterior", "an improper prior cannot be part of a Mixture")
+        node = given["weights"]
+        if isinstance(node, Call) and node.op == "[list]":
+            weights = [self.argument(weight, "a weight") for weight in node.args]
+        else:
+            vector = self.scope.number(node, self.context)
+            count = vector.axis.length if vector.axis and vector.axis.levels else 0
+            weights = [Call("take", vector.expr, Constant(k)) for k in range(count)]
+        if len(weights) != len(parts):
+            message = f"Mixture has {len(parts)} components, so it needs a list of as many weights"
+            raise error("spec", message)
+        args = {f"weight {k + 1}": weight for k, weight in enumerate(weights)}
+        return Compiled(Dist(family="Mixture", args=args, parts=tuple(parts)))
+
+    def _numeric(self, node: Expr, combinator: str) -> Dist:
+        part = self.call(node)
+        if part.labels or part.elements or part.dist.family in ("GPrior", "Censored"):
+            raise error("spec", f"{combinator} cannot hold {show(node)}", fragment=show(node))
+        return part.dist
+
+    def _wrapped(self, family: str, given: dict[str, Expr]) -> Dist:
+        part = self._numeric(given["d"], family)
+        names = COMBINATORS[family][0][1:]
+        if len(given) == 1:
+            raise error("spec", f"{family} needs at least one of {', '.join(names)}")
+        args = {k: self.argument(given[k], k) if k in given else DEFAULTS[k] for k in names}
+        return Dist(family=family, args=args, parts=(part,))
+
+    def _truncated(self, given: dict[str, Expr]) -> Compiled:
+        return Compiled(self._wrapped("Truncated", given))
+
+    def _censored(self, given: dict[str, Expr]) -> Compiled:
+        if self.context.kind != "rows":
+            raise error("spec", "Censored describes observations; for a prior, use Truncated")
+        dist = self._wrapped("Censored", given)
+        flags = {key: dist.args[key] for key in ("right", "left")}
+        self.note("Censored", Form(dict.fromkeys(flags, FLAG), 0), flags)
+        return Compiled(dist)
+
+    def _elicit(self, given: dict[str, Expr]) -> Compiled:
+        named = given.pop("family")
+        family = _family(named.name if isinstance(named, Name) else show(named))
+        statements: dict[str, Any] = {}
+        for key, node in given.items():
+            values = self.scope.constant(node, f"Elicit's {key}").tolist()
+            if key == "quantiles":
+                axis = self.scope.number(node, self.scope.rows).axis
+                levels = numbers_of(axis.levels or ()) if axis and not axis.listed else None
+                if not levels:
+                    raise error("spec", "Elicit's quantiles must be a {probability: value} table")
+                statements[key] = dict(zip(levels, values, strict=True))
+            elif len(values) != (2 if key == "between" else 1):
+                needs = "two numbers, [lower, upper]" if key == "between" else "one number"
+                raise error("spec", f"Elicit's {key} must be {needs}", fragment=key)
+            else:
+                statements[key] = tuple(values) if key == "between" else values[0]
+        fitted = elicit(family, **statements)
+        shown = ", ".join(f"{key}={value:.12g}" for key, value in fitted.items())
+        self.elicited.append(f"{family.__name__}({shown})")
+        args: dict[str, Expr] = {key: Constant(value) for key, value in fitted.items()}
+        return Compiled(Dist(family=family.__name__, args=args))
+
+    def _gprior(self, given: dict[str, Expr]) -> Compiled:
+        if set(given) != {"g", "inclusion"}:
+            raise error("spec", "GPrior needs g= and inclusion=")
+        args = {"g": self.argument(given["g"], "g")}
+        inclusion, parts = given["inclusion"], []
+        if isinstance(inclusion, Call) and find_family(inclusion.op.removesuffix("()")):
+            parts.append(self.call(inclusion).dist)
+            if parts[0].family != "Beta":
+                raise error("spec", "GPrior's inclusion must be a number or a Beta")
+        else:
+            args["inclusion"] = self.argument(inclusion, "inclusion")
+        self.note("GPrior", Form({"g": POSITIVE, "inclusion": SHARE}, 0), args)
+        return Compiled(Dist(family="GPrior", args=args, parts=tuple(parts)))
+
+
+def _categorical(shares: Expr, levels: Levels) -> Compiled:
+    numbers = numbers_of(levels)
+    values = numbers or tuple(map(float, range(len(levels))))
+    dist = Dist(family="Categorical", args={"p": shares}, values=values)
+    return Compiled(dist, labels=None if numbers else levels)
+
+
+def _family(name: str) -> Any:
+    if (family := find_family(name)) is None:
+        nearest = did_you_mean(name, [*FAMILIES, *COMBINATORS])
+        hint = None if nearest else "`bayesspec families` lists them"
+        raise error("spec", f"{name} is not a distribution{nearest}", hint=hint, fragment=name)
+    return family
+
+
+def _bind(combinator: str, unnamed: Sequence[Expr], named: dict[str, Expr]) -> dict[str, Expr]:
+    names, required = COMBINATORS[combinator]
+    if len(unnamed) > required:
+        choices = ", ".join(f"{name}=" for name in names[required:]) or "no more"
+        raise error("spec", f"{combinator} takes {required} unnamed arguments, then {choices}")
+    given = dict(zip(names, unnamed, strict=False))
+    for key in named:
+        if key not in names or key in given:
+            cause = f"has no argument {key}{did_you_mean(key, names)}"
+            cause = f"is given {key} twice" if key in given else cause
+            raise error("spec", f"{combinator} {cause}", fragment=key)
+    given |= named
+    if absent := [name for name in names[:required] if name not in given]:
+        raise error("spec", f"{combinator} needs its argument {absent[0]}")
+    return given

@@ -1,0 +1,374 @@
+"""Compile a spec, given its data's columns, into a `Model`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, Literal
+
+import numpy as np
+
+from bayesspec.errors import KeyPath, Problem, SpecError, did_you_mean, error
+from bayesspec.expressions.parse import parse
+from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, Name
+from bayesspec.model.axes import Axis, Typed, counting, label_of, number_of
+from bayesspec.model.calls import CallCompiler, Compiled
+from bayesspec.model.columns import Columns
+from bayesspec.model.dataset import Dataset
+from bayesspec.model.distributions import compile_distribution
+from bayesspec.model.ir import Model, Quantity, Variable, Written
+from bayesspec.model.mentions import mentioned
+from bayesspec.model.questions import Questions, quantity
+from bayesspec.model.scope import AlreadyReported, Context, Scope
+from bayesspec.model.spaces import bounds_of, elements_of, on_integers, on_values, truncated
+from bayesspec.model.support import is_discrete, ranges_of, support
+from bayesspec.spec import Space, Spec
+
+NO_SPACE = Space()
+
+
+def compile_model(spec: Spec, dataset: Dataset, swept: frozenset[str] = frozenset()) -> Model:
+    """`swept` names stay symbolic, so that one model serves a whole table of their values."""
+    return _Compiler(spec, dataset, swept).model()
+
+
+def fixed_number(spec: Spec, dataset: Dataset, expr: Expr) -> float | None:
+    """The value of a parsed expression, if it is one number that needs no parameter."""
+    try:
+        value = _Compiler(spec, dataset, frozenset()).scope.constant(expr, "it")
+    except SpecError:
+        return None
+    return float(value[0]) if value.size == 1 else None
+
+
+class _Compiler:
+    def __init__(self, spec: Spec, dataset: Dataset, swept: frozenset[str]) -> None:
+        self.spec, self.dataset = spec, dataset
+        self.columns = Columns(dataset, [])
+        self.scope = Scope(self.columns, spec.define, swept, spec.for_each is not None)
+        self.problems: list[Problem] = []
+        self.written: list[Written] = []
+        self.elicited: dict[str, str] = {}
+        self.notes: list[tuple[str, str]] = []
+        self.derived: dict[str, Quantity] = {}
+
+    @contextmanager
+    def entry(self, *path: str, name: str | None = None) -> Iterator[None]:
+        """Keep a mistake for later, so that one run reports all that are independent."""
+        try:
+            yield
+            return
+        except SpecError as failure:
+            self.problems.extend(failure.at(path).problems)
+        except RecursionError:
+            self.problems.append(Problem("limit", "definitions are nested too deeply", path))
+        except AlreadyReported:
+            pass
+        self.scope.broken.update(filter(None, [name]))
+
+    def stop_if_wrong(self) -> None:
+        if self.problems:
+            raise SpecError(*dict.fromkeys(self.problems))
+
+    def model(self) -> Model:
+        spec, scope = self.spec, self.scope
+        self._check_names()
+        self.stop_if_wrong()
+        self.columns.outcomes = [name for name in spec.sampling_model if self._has_data(name)]
+        unknowns, outcomes = self._parents_first()
+        for name in unknowns:
+            self._compile(name)
+        for name in outcomes:
+            with self.entry("sampling_model", name):
+                self._outcome(name)
+        asked = Questions(spec.report, scope, self.entry)
+        self.stop_if_wrong()
+        self._infer_bounds()
+        parameters, predictions = self._quantities()
+        return Model(
+            variables=scope.variables,
+            inputs=self.columns.inputs,
+            written=tuple(self.written),
+            parameters=parameters,
+            predictions=predictions,
+            events=asked.events,
+            choices=asked.choices,
+            joints=asked.joints,
+            independences=asked.independences,
+            elicited=self.elicited,
+            notes=tuple(self.notes),
+        )
+
+    def _check_names(self) -> None:
+        spec = self.spec
+        sections: dict[KeyPath, Any] = {
+            ("prior",): spec.prior,
+            ("sampling_model",): spec.sampling_model,
+            ("define",): spec.define,
+            ("report", "predict"): spec.report.predict,
+        }
+        supplied = {
+            name for s in self.dataset.supplies[: self.dataset.fitted] for name in s.table.names
+        }
+        owners: dict[str, KeyPath] = {}
+        for section, entries in sections.items():
+            for name in entries:
+                owner, cause = owners.setdefault(name, section), None
+                if not name.isidentifier():
+                    cause = "is not a name: use letters, digits and underscores"
+                elif owner != section and (owner, section) != (("sampling_model",), ("define",)):
+                    cause = f"is in both {owner[-1]} and {section[-1]}"
+                elif name in supplied and section != ("sampling_model",):
+                    cause = f"is in {section[-1]}, so it cannot also be given as data"
+                if cause:
+                    self.problems.append(Problem("spec", f"{name} {cause}", (*section, name)))
+        for key, spaces, owner_key, variables in (
+            ("parameter_space", spec.parameter_space, "prior", spec.prior),
+            ("sample_space", spec.sample_space, "sampling_model", spec.sampling_model),
+        ):
+            for name in spaces.keys() - variables.keys():
+                message = f"{name} is not in {owner_key}{did_you_mean(name, variables)}"
+                self.problems.append(Problem("spec", message, (key, name)))
+
+    def _has_data(self, name: str) -> bool:
+        return name in self.spec.define or self.columns.find(name) is not None
+
+    def _parents_first(self) -> tuple[list[str], list[str]]:
+        spec = self.spec
+        needs = {name: mentioned(entry) for name, entry in spec.define.items()}
+        for name, entry in spec.prior.items():
+            space = spec.parameter_space.get(name, NO_SPACE)
+            needs[name] = mentioned([entry, space.lower, space.upper]) - set(self.columns.outcomes)
+        for name, entry in spec.sampling_model.items():
+            if name not in self.columns.outcomes:
+                needs[name] = mentioned(entry)
+        needs |= {name: mentioned(p.distribution) for name, p in spec.report.predict.items()}
+        outcomes = {
+            name: mentioned(spec.sampling_model[name], in_lags=False)
+            for name in self.columns.outcomes
+        }
+        return self._sorted(needs), self._sorted(outcomes)
+
+    def _sorted(self, needs: dict[str, set[str]]) -> list[str]:
+        graph = {name: sorted(needed & needs.keys()) for name, needed in needs.items()}
+        try:
+            return list(TopologicalSorter(graph).static_order())
+        except CycleError as failure:
+            cycle = failure.args[1][::-1]
+            spec, first = self.spec, cycle[0]
+            section = next(
+                (
+                    key
+                    for key in ("define", "prior", "sampling_model")
+                    if first in getattr(spec, key)
+                ),
+                "report",
+            )
+            hint = "state a bound between two parameters on one of them only"
+            raise error(
+                "spec",
+                f"{first} depends on itself: {' needs '.join(cycle)}",
+                (section, first),
+                hint=hint if first in spec.parameter_space else None,
+            ) from None
+
+    def _compile(self, name: str) -> None:
+        spec = self.spec
+        if name in spec.define:
+            with self.entry("define", name, name=name):
+                self._definition(name)
+        elif name in spec.prior:
+            with self.entry("parameter_space", name, name=name):
+                self._parameter(name)
+        elif name in spec.sampling_model:
+            with self.entry("sampling_model", name, name=name):
+                self._unobserved(name)
+        else:
+            with self.entry("report", "predict", name, name=name):
+                context = Context("report", new_rows=self.dataset.new_rows.get(name))
+                path = ("report", "predict", name)
+                self._prediction(name, spec.report.predict[name].distribution, context, path)
+
+    def _definition(self, name: str) -> None:
+        scope = self.scope
+        if scope.column(Name(name), scope.rows) is None:
+            typed = scope.resolve(Name(name), scope.rows)
+            by_row = typed.axis is not None and typed.axis.levels is None
+            if typed.expr.names & set(scope.unknowns) and not by_row:
+                self.derived[name] = quantity(typed)
+
+    def _distribution(self, name: str, entry: Any, calls: CallCompiler) -> Compiled:
+        compiled = compile_distribution(entry, calls)
+        self.written.extend(calls.written)
+        if calls.elicited:
+            self.elicited[name] = "; ".join(calls.elicited)
+        return compiled
+
+    def _parameter(self, name: str) -> None:
+        scope, space = self.scope, self.spec.parameter_space.get(name, NO_SPACE)
+        elements = elements_of(name, space, scope)
+        context = Context("prior", elements, tuple(space.per or ()))
+        calls = CallCompiler(scope, context, ("prior", name))
+        compiled = self._distribution(name, self.spec.prior[name], calls)
+        if compiled.dist.family == "GPrior" and not space.predictors:
+            raise error("spec", f"GPrior needs `predictors` for {name}", calls.path)
+        own: list[Expr | None] = []
+        joint: list[Expr | None] = []
+        for bound in bounds_of(space, calls):
+            shared = bound is not None and not bound.names.isdisjoint(scope.unknowns)
+            own.append(None if shared else bound)
+            joint.append(bound if shared else None)
+        compiled.dist = truncated(compiled.dist, *own)
+        if space.values is not None:
+            compiled = on_values(compiled, space.values, scope)
+        elif space.type == "integer":
+            compiled.dist = on_integers(compiled.dist, scope)
+        self._declare(name, "parameter", compiled, elements, calls.path)
+        discrete = space.type == "integer" or scope.variables[name].discrete
+        update = {"lower": joint[0], "upper": joint[1], "discrete": discrete}
+        scope.variables[name] = scope.variables[name].model_copy(update=update)
+
+    def _declare(
+        self,
+        name: str,
+        role: Literal["parameter", "predicted"],
+        compiled: Compiled,
+        axis: Axis | None,
+        path: KeyPath,
+    ) -> None:
+        dist = compiled.dist
+        if any(leaf.family == "Multinomial" for leaf in dist.leaves()):
+            hint = "use Binomial(n, p[level]) for the count of one level"
+            raise error("unsupported", "a Multinomial must be observed", path, hint=hint)
+        axis = compiled.elements or axis
+        axis = axis and Axis(name, axis.length, axis.levels or counting(axis.length))
+        varies = any(leaf.family == "Fixed" and leaf.names & set(self.scope.unknowns)
+                     for leaf in dist.leaves())  # fmt: skip
+        self.scope.variables[name] = Variable(
+            name=name,
+            role=role,
+            dist=dist,
+            path=path,
+            discrete=is_discrete(dist) and dist.family != "Fixed" and not varies,
+            labels=compiled.labels,
+            elements=axis and axis.levels,
+        )
+        self.scope.unknowns[name] = Typed(Name(name), axis, compiled.labels)
+
+    def _unobserved(self, name: str) -> None:
+        if self.dataset.fitted and self.dataset.find(name) is None:
+            nearest = did_you_mean(name, self.dataset.names())
+            hint = f"to predict it instead, put `{name}: null` in data"
+            raise error("data", f"there is no data for {name}{nearest}", hint=hint)
+        context = Context("rows")
+        self._prediction(name, self.spec.sampling_model[name], context, ("sampling_model", name))
+
+    def _prediction(self, name: str, entry: Any, context: Context, path: KeyPath) -> None:
+        calls = CallCompiler(self.scope, context, path)
+        compiled = self._distribution(name, entry, calls)
+        if compiled.dist.family == "Censored":
+            compiled.dist = compiled.dist.parts[0]
+        axis = calls.axis
+        if axis is None and context.new_rows is not None:
+            table = self.dataset.supplies[context.new_rows].table
+            axis = Axis(name, max(table.length(column) or 1 for column in table.names))
+        self._declare(name, "predicted", compiled, axis, path)
+
+    def _outcome(self, name: str) -> None:
+        scope, space = self.scope, self.spec.sample_space.get(name, NO_SPACE)
+        calls = CallCompiler(scope, scope.rows, ("sampling_model", name))
+        compiled = self._distribution(name, self.spec.sampling_model[name], calls)
+        labels, allowed = compiled.labels, None
+        if labels is not None:
+            value = scope.label(Name(name), labels, name, scope.rows)
+        else:
+            value = scope.number(Name(name), scope.rows)
+        if value.expr.names & set(scope.unknowns):
+            raise error("spec", f"{name} is built from a parameter, so it cannot be observed")
+        if compiled.elements is not None:
+            if value.axis is None or value.axis.length != compiled.elements.length:
+                count = compiled.elements.length
+                raise error("data", f"{name} must be one list of {count} values, in level order")
+            observed: Expr = Call("whole", value.expr)
+        else:
+            observed = calls.fit(value, name)
+        if calls.axis is not None and calls.axis.levels is not None and not calls.axis.listed:
+            hint = f"pick each row's level with {calls.axis.origin}[column]"
+            raise error("spec", f"{calls.axis.origin} has several elements", hint=hint)
+        with self.entry("sample_space", name):
+            lower, upper = bounds_of(space, calls)
+            if any(bound and bound.names & set(scope.unknowns) for bound in (lower, upper)):
+                raise error("spec", "a sample space cannot depend on a parameter")
+            if space.values is not None:
+                allowed = self._allowed(space.values, labels)
+            scope.variables[name] = Variable(
+                name=name,
+                role="observed",
+                dist=compiled.dist,
+                path=calls.path,
+                discrete=is_discrete(compiled.dist),
+                labels=labels,
+                value=observed,
+                repeat=ONE if compiled.elements else self.columns.repeats(value.axis or calls.axis),
+                lower=lower,
+                upper=upper,
+                whole_numbers=space.type == "integer",
+                allowed=allowed,
+            )
+
+    def _allowed(self, texts: list[str], labels: tuple[str, ...] | None) -> tuple[float, ...]:
+        if labels is not None:
+            return tuple(float(k) for k, label in enumerate(labels) if label in texts)
+        return tuple(
+            x if (x := number_of(text)) is not None else self.scope.constant(parse(text), text)[0]
+            for text in texts
+        )
+
+    def _infer_bounds(self) -> None:
+        """A parameter that is used as an sd or a probability can take only such values."""
+        variables = self.scope.variables
+        uses = [
+            (target.name, written, key)
+            for written in self.written
+            if written.guard is None
+            for key, arg in written.args.items()
+            if isinstance(target := _whole_of(arg), Name)
+            and target.name in variables
+            and variables[target.name].role == "parameter"
+            and not variables[target.name].discrete
+        ]
+        ranges = ranges_of(variables) if uses else {}
+        for name, written, key in uses:
+            negative, large, share = written.form.arguments[key].holds(np.array([-1.0, 2.0, 0.5]))
+            variable, (low, high) = variables[name], ranges[name]
+            lower = ZERO if share and not negative and low < 0 else None
+            upper = Constant(1) if share and not large and high > 1 else None
+            if (lower or upper) and not _bounded_by_data(variable, self.scope):
+                dist = truncated(variable.dist, lower, upper)
+                variables[name] = variable.model_copy(update={"dist": dist})
+                ranges[name] = (max(low, 0.0), 1.0 if upper else high)
+                span = f"[0, {label_of(ranges[name][1])}]" if upper else "positive values"
+                message = f"{name} is {written.family}'s {key}, so its prior is truncated to {span}"
+                self.notes.append(("inferred_bound", message))
+
+    def _quantities(self) -> tuple[dict[str, Quantity], dict[str, Quantity]]:
+        spec, unknowns = self.spec, self.scope.unknowns
+        predicted = unknowns.keys() - spec.prior.keys()
+        parameters = {name: quantity(unknowns[name]) for name in spec.prior}
+        predictions = {
+            name: quantity(unknowns[name])
+            for name in (*spec.sampling_model, *spec.report.predict)
+            if name in predicted
+        }
+        for name in spec.define:
+            if derived := self.derived.get(name):
+                (predictions if derived.expr.names & predicted else parameters)[name] = derived
+        return parameters, predictions
+
+
+def _whole_of(expr: Expr) -> Expr:
+    return expr.args[0] if isinstance(expr, Call) and expr.op == "take" else expr
+
+
+def _bounded_by_data(variable: Variable, scope: Scope) -> bool:
+    """Its range is not known until the data is, so nothing is inferred."""
+    return any(not end.names.issubset(scope.unknowns) for end in support(variable.dist))

@@ -1,0 +1,53 @@
+"""The names that a spec's text mentions, before anything is known about them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from bayesspec.errors import SpecError
+from bayesspec.expressions.parse import parse
+from bayesspec.expressions.tree import Call, Expr
+from bayesspec.spec import Cases, Spec
+
+
+def _texts(entry: Any) -> Iterator[str]:
+    if isinstance(entry, str):
+        yield entry
+    elif isinstance(entry, Cases):
+        yield from entry.given
+        yield from _texts(entry.cases)
+    elif isinstance(entry, Mapping | list | tuple):
+        for item in entry.values() if isinstance(entry, Mapping) else entry:
+            yield from _texts(item)
+
+
+def _outside_lags(expr: Expr) -> frozenset[str]:
+    if not isinstance(expr, Call) or not expr.names:
+        return expr.names
+    return frozenset().union(*map(_outside_lags, expr.args if expr.op != "lag()" else ()))
+
+
+def mentioned(entry: Any, *, in_lags: bool = True) -> set[str]:
+    """Text that cannot be parsed mentions nothing: compiling it reports the mistake."""
+    names: set[str] = set()
+    for text in _texts(entry):
+        if not text.replace(".", "", 1).isdigit():
+            with suppress(SpecError):
+                names |= parse(text).names if in_lags else _outside_lags(parse(text))
+    return names
+
+
+def data_names(spec: Spec) -> set[str]:
+    """Every name that the data might have to supply."""
+    spaces = [*spec.parameter_space.values(), *spec.sample_space.values()]
+    tables = spec.sensitivity.values() if isinstance(spec.sensitivity, dict) else ()
+    scenarios = [view for table in tables for view in (table.scenarios or {}).values()]
+    names = mentioned(
+        [
+            [[part.define, part.prior, part.sampling_model] for part in (spec, *scenarios)],
+            [[space.lower, space.upper, space.predictors] for space in spaces],
+        ]
+    )
+    names.update(spec.sampling_model, spec.for_each or (), filter(None, [spec.report.updates]))
+    names.update(column for space in spaces for column in space.per or ())
+    return names - {*spec.prior, *spec.define}

@@ -1,0 +1,405 @@
+"""Resolve a parsed expression: names to variables and inputs, labels to positions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.errors import SpecError, did_you_mean, error
+from bayesspec.expressions.evaluate import FUNCTIONS, evaluate, fold
+from bayesspec.expressions.parse import parse
+from bayesspec.expressions.structure import is_finite_valued
+from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Label, Name, add, number, walk
+from bayesspec.model.axes import (
+    Axis,
+    Typed,
+    align,
+    counting,
+    label_of,
+    number_of,
+    numbers_of,
+    on_axis,
+    positions_among,
+)
+from bayesspec.model.columns import Column, Columns
+from bayesspec.model.inputs import bind_inputs
+from bayesspec.model.ir import Levels, Variable
+
+REDUCTIONS = ("sum", "mean", "sd", "count", "argmax", "argmin")
+KNOWN_FUNCTIONS = (*FUNCTIONS, *REDUCTIONS, "min", "max", "lag", "linear")
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """Where an expression stands, which decides what a data column means in it."""
+
+    kind: Literal["rows", "prior", "report"]
+    elements: Axis | None = None  # of the parameter whose prior this is
+    per: tuple[str, ...] = ()
+    new_rows: int | None = None
+    defined: dict[str, Typed] = field(default_factory=dict)
+
+
+class AlreadyReported(Exception):
+    """The expression uses a name whose own definition has a mistake."""
+
+
+class NeedsNumber(Exception):
+    """A swept name is used where the model's shape depends on its value."""
+
+
+class Scope:
+    def __init__(
+        self,
+        columns: Columns,
+        definitions: Mapping[str, str | list[str] | dict[str, str]],
+        swept: frozenset[str],
+        for_each: bool,
+    ) -> None:
+        self.columns, self.definitions = columns, definitions
+        self.swept, self.for_each = swept, for_each
+        self.variables: dict[str, Variable] = {}
+        self.unknowns: dict[str, Typed] = {}
+        self.predictors: dict[str, list[Expr]] = {}
+        self.predictor_levels: dict[str, Levels] = {}
+        self.broken: set[str] = set()
+        self.rows, self.report = Context("rows"), Context("report")
+
+    def number(self, node: Expr, context: Context) -> Typed:
+        typed = self.resolve(node, context)
+        if typed.labels is None:
+            return typed
+        values = numbers_of(typed.labels)
+        if values is None:
+            shown = node.name if isinstance(node, Name) else f'"{typed.labels[0]}"'
+            hint = f'compare a label, as in {shown} == "{typed.labels[0]}"'
+            message = f"{shown} is a label, where a number is needed"
+            raise error("spec", message, hint=hint if isinstance(node, Name) else None)
+        return Typed(Call("take", Constant(np.array(values)), typed.expr), typed.axis)
+
+    def constant(self, node: Expr, what: str) -> Array:
+        """The value of an expression that must be known before anything is solved."""
+        expr = self.number(node, self.rows).expr
+        if expr.names & self.swept:
+            raise NeedsNumber
+        if expr.names & set(self.unknowns) or (self.for_each and self._uses_rows(expr)):
+            raise error("spec", f"{what} must be a fixed number")
+        return self.evaluate(expr).ravel()
+
+    def _uses_rows(self, expr: Expr) -> bool:
+        return any(self.columns.inputs[key].length is not None for key in expr.names)
+
+    def evaluate(self, expr: Expr) -> Array:
+        if expr.names & self.swept:
+            raise NeedsNumber
+        inputs = bind_inputs(self.columns.inputs, expr.names, self.columns.dataset)
+        return evaluate(expr, {key: constant.value for key, constant in inputs.items()})
+
+    def resolve(self, node: Expr, context: Context) -> Typed:
+        if isinstance(node, Name):
+            return self._name(node.name, context)
+        if isinstance(node, Label):
+            return Typed(Constant(0), labels=(node.text,))
+        if not isinstance(node, Call):
+            return Typed(node)
+        if node.op.endswith("()"):
+            return self._function(node, context)
+        if node.op in ("==", "!="):
+            return self._equality(node.op, node.args[0], node.args[1], context)
+        if node.op in ("in", "not in"):
+            return self._membership(node, context)
+        if node.op == "[]":
+            return self._element(node.args[0], node.args[1], context)
+        if node.op in ("[list]", "[table]"):
+            return self._vector(node, context)
+        if node.op == "[level]":
+            levels = self.predictor_levels[node.args[0].identity]
+            level = self.label(node.args[0], levels, node.args[0].identity, context)
+            return Typed(Call("==", level.expr, node.args[1]), level.axis)
+        if node.op == "if":
+            return self._conditional(node, context)
+        operands = []
+        for arg in node.args:  # a loop keeps the stack shallow under deep nesting
+            operands.append(self.number(arg, context))
+        exprs, axis = align(operands)
+        return Typed(_sum(exprs) if node.op == "add" else Call(node.op, *exprs), axis)
+
+    def column(self, node: Expr, context: Context) -> Column | None:
+        """The data column that a node names, if that is all it does."""
+        if not isinstance(node, Name) or node.name in self.unknowns or node.name in self.swept:
+            return None
+        if isinstance(text := self.definitions.get(node.name), str):
+            return self.column(parse(text), context)
+        if node.name in self.definitions or node.name in self.broken:
+            return None
+        return self.columns.find(node.name, context.new_rows)
+
+    def _name(self, name: str, context: Context) -> Typed:
+        if name in self.broken:
+            raise AlreadyReported
+        if name in self.unknowns:
+            return self.unknowns[name]
+        if name in self.swept:
+            self._refuse_outcome_in_prior(name, context)
+            return Typed(Name(name))
+        if name in self.definitions and not self._is_new_column(name, context):
+            if name not in context.defined:
+                context.defined[name] = self.resolve(self._definition(name), context)
+            typed = context.defined[name]
+            self._refuse_outcome_in_prior(name, context)
+            return replace(typed, axis=typed.axis and replace(typed.axis, origin=name))
+        if column := self.columns.find(name, context.new_rows):
+            return self._read(column, context)
+        raise self._unknown_name(name)
+
+    def _is_new_column(self, name: str, context: Context) -> bool:
+        if context.new_rows is None:
+            return False
+        return name in self.columns.dataset.supplies[context.new_rows].table.names
+
+    def _definition(self, name: str) -> Expr:
+        entry = self.definitions[name]
+        if isinstance(entry, str):
+            return parse(entry)
+        if isinstance(entry, list):
+            return Call("[list]", *map(parse, entry))
+        return Call("[table]", *map(Label, entry), *map(parse, entry.values()))
+
+    def _unknown_name(self, name: str) -> SpecError:
+        known = [*self.unknowns, *self.definitions, *self.columns.dataset.names()]
+        is_label = any(name in (typed.labels or typed.axis and typed.axis.levels or ())
+                       for typed in self.unknowns.values())  # fmt: skip
+        nearest = f'; a label needs quotes: "{name}"' if is_label else did_you_mean(name, known)
+        message = f"{name} is not a parameter, a definition or data{nearest}"
+        return error("spec", message, fragment=name)
+
+    def _refuse_outcome_in_prior(self, name: str, context: Context) -> None:
+        if context.kind == "prior" and name in self.columns.outcomes:
+            message = f"a prior cannot depend on the observed {name}"
+            hint = f"to use the data on purpose, write a reduction such as mean({name})"
+            raise error("spec", message, hint=hint, fragment=name)
+
+    def _read(
+        self, column: Column, context: Context, levels: Levels | None = None, others: bool = False
+    ) -> Typed:
+        self._refuse_outcome_in_prior(column.name, context)
+        if column.length is None or context.kind == "rows" or column.source == context.new_rows:
+            return self.columns.read(column, levels, others_allowed=others)
+        if context.elements is not None and context.per:
+            own = self.label(Name(context.per[0]), context.elements.levels or (), "", self.rows)
+            if isinstance(own.expr, Name) and len(context.per) == 1:
+                read = self.columns.read(column, levels, own.expr.name, others)
+                return replace(read, axis=context.elements)
+        elif self.for_each or column.length == 1:
+            return self.columns.read(column, levels, "", others)
+        hint = {
+            "prior": f"reduce it, as in mean({column.name}), or give the parameter a `per`",
+            "report": f"give new rows with `at`, or reduce it, as in mean({column.name})",
+        }[context.kind]
+        message = f"{column.name} has a value for each row, where one value is needed"
+        raise error("spec", message, hint=hint, fragment=column.name)
+
+    def label(self, node: Expr, levels: Levels, owner: str, context: Context) -> Typed:
+        """The node's position among the levels of `owner`."""
+        if isinstance(node, Name) and node.name in context.per and context.elements is not None:
+            own = context.elements
+            typed = Typed(Constant(np.arange(own.length)), own, own.levels)
+        elif column := self.column(node, context):
+            return self._read(column, context, levels)
+        else:
+            typed = self.resolve(node, context)
+        if typed.labels is None and not typed.expr.names and typed.axis is None:
+            typed = Typed(Constant(0), labels=(label_of(float(self.evaluate(typed.expr))),))
+        if typed.labels == levels:
+            return typed
+        if typed.labels is not None:
+            recoded = Constant(np.array(positions_among(typed.labels, levels, owner)))
+            return Typed(fold(Call("take", recoded, typed.expr), {}), typed.axis, levels)
+        values = [number_of(level) for level in levels]
+        if None in values:
+            message = f'{owner} needs a label, such as "{levels[0]}", not a number'
+            raise error("spec", message)
+        options = [Constant(value) for value in values if value is not None]
+        return Typed(Call("position", typed.expr, *options), typed.axis, levels)
+
+    def _element(self, target: Expr, key: Expr, context: Context) -> Typed:
+        vector = self.number(target, context)
+        owner = target.name if isinstance(target, Name) else "the list"
+        if vector.axis is None or vector.axis.levels is None:
+            hint = f"give it elements with parameter_space: {{{owner}: {{per: column}}}}"
+            raise error("spec", f"{owner} has no elements to pick from", hint=hint, fragment=owner)
+        position = self.label(key, vector.axis.levels, owner, context)
+        return Typed(Call("take", vector.expr, position.expr), position.axis)
+
+    def entries(self, node: Call, context: Context) -> tuple[list[Typed], Levels | None]:
+        """The items of a list, or the values and labels of a table."""
+        if not node.args:
+            raise error("spec", "a list or table is empty")
+        if node.op == "[list]":
+            return [self.number(item, context) for item in node.args], None
+        half = len(node.args) // 2
+        labels = tuple(
+            label_of(value) if (value := number(key)) is not None else key.identity
+            for key in node.args[:half]
+        )
+        if not all(isinstance(label, str) for label in labels) or len(set(labels)) < half:
+            raise error("spec", "a table's keys must be labels or numbers, all different")
+        return [self.number(item, context) for item in node.args[half:]], labels
+
+    def _vector(self, node: Call, context: Context) -> Typed:
+        items, labels = self.entries(node, context)
+        if any(item.axis for item in items):
+            raise error("spec", "each entry of this list or table must be one value")
+        origin = "the table" if labels else "the list"
+        axis = Axis(origin, len(items), labels or counting(len(items)), listed=labels is None)
+        return Typed(fold(Call("vector", *[item.expr for item in items]), {}), axis)
+
+    def _conditional(self, node: Call, context: Context) -> Typed:
+        test = self.number(node.args[0], context)
+        options = [self.resolve(option, context) for option in node.args[1:]]
+        labels = None
+        if any(option.labels for option in options):
+            labels = tuple(dict.fromkeys(x for option in options for x in option.labels or ()))
+            options = [self.label(option, labels, "if", context) for option in node.args[1:]]
+        exprs, axis = align([test, *options])
+        return Typed(Call("if", *exprs), axis, labels)
+
+    def _membership(self, node: Call, context: Context) -> Typed:
+        item, collection = node.args
+        if isinstance(collection, Name) and collection.name in self.definitions:
+            collection = self._definition(collection.name)
+        if not isinstance(collection, Call) or collection.op != "[list]" or not collection.args:
+            raise error("spec", "`in` needs a list, as in x in [1, 2]")
+        exprs, axis = align([self._equality("==", item, x, context) for x in collection.args])
+        found = Call("or", *exprs)
+        return Typed(found if node.op == "in" else Call("not", found), axis)
+
+    def _equality(self, op: str, left: Expr, right: Expr, context: Context) -> Typed:
+        if isinstance(left, Label) or self.column(right, context):
+            left, right = right, left
+        sides = self._label_sides(left, right, context)
+        if sides is None:
+            sides = [self.number(side, context) for side in (left, right)]
+            self._refuse_continuous_equality(sides[0].expr - sides[1].expr)
+        exprs, axis = align(sides)
+        return Typed(Call(op, *exprs), axis)
+
+    def _label_sides(self, left: Expr, right: Expr, context: Context) -> list[Typed] | None:
+        """Both sides as positions among the same labels, if they are labels."""
+        column, other = self.column(left, context), self.column(right, context)
+        if column and isinstance(right, Label):
+            self._check_label_occurs(column, right.text)
+            return [self._read(column, context, (right.text,), True), Typed(Constant(0))]
+        if column and other:
+            if not (self.columns.is_text(column) or self.columns.is_text(other)):
+                return None
+            both = (*self.columns.labels(column)[1], *self.columns.labels(other)[1])
+            return [self._read(c, context, tuple(dict.fromkeys(both))) for c in (column, other)]
+        known = [self.resolve(side, context) for side in (left, right)[bool(column) :]]
+        if not isinstance(right, Label):
+            levels = tuple(dict.fromkeys(x for side in known for x in side.labels or ()))
+        else:
+            levels = known[0].labels or ()
+        if not levels:
+            return None
+        owner = left.name if isinstance(left, Name) else "the expression"
+        return [self.label(side, levels, owner, context) for side in (left, right)]
+
+    def _check_label_occurs(self, column: Column, label: str) -> None:
+        dataset = self.columns.dataset
+        fitted = self.columns.find(column.name)
+        if fitted and fitted.length and not dataset.supplies[fitted.source].partial:
+            declared = self.variables.get(column.name)
+            levels = (declared and declared.labels) or self.columns.labels(fitted)[1]
+            positions_among((label,), levels, column.name)
+
+    def _refuse_continuous_equality(self, difference: Expr) -> None:
+        continuous = {
+            name
+            for name in difference.names & set(self.unknowns)
+            if (variable := self.variables.get(name)) is not None
+            and not variable.discrete
+            and not any(leaf.family == "Fixed" for leaf in variable.dist.leaves())
+        }
+        can_tie = {"min", "max", "least", "greatest", "if"}
+        if is_finite_valued(difference, difference.names - continuous) or any(
+            isinstance(node, Call) and node.op in can_tie for node in walk(difference)
+        ):
+            return
+        name = min(continuous)
+        raise error(
+            "spec",
+            f"{name} is continuous, so it equals any one value with probability zero; ask about "
+            "an interval, or give that value its own case with Fixed(...)",
+            fragment=name,
+        )
+
+    def _function(self, node: Call, context: Context) -> Typed:
+        name, args = node.op.removesuffix("()"), node.args
+        if name not in KNOWN_FUNCTIONS:
+            message = f"{name} is not a function{did_you_mean(name, KNOWN_FUNCTIONS)}"
+            raise error("spec", message, fragment=name)
+        if name in ("min", "max") and len(args) > 1 and not node.keywords:
+            exprs, axis = align([self.number(arg, context) for arg in args])
+            return Typed(Call(name, *exprs), axis)
+        if node.keywords or len(args) != (2 if name == "lag" else 1):
+            wanted = "a column and a number of rows" if name == "lag" else "one unnamed argument"
+            raise error("spec", f"{name}() takes {wanted}", fragment=name)
+        if name == "linear":
+            return self._linear(args[0], context)
+        if name == "lag":
+            return self._lag(args[0], args[1], context)
+        if name in FUNCTIONS:
+            inner = self.number(args[0], context)
+            return Typed(Call(name, inner.expr), inner.axis)
+        inner = self.number(args[0], self.rows)
+        if inner.axis is None and not inner.expr.names:
+            inner = replace(inner, expr=Call("vector", inner.expr))
+        op = {"min": "least", "max": "greatest"}.get(name, name)
+        reduced = Call(op, inner.expr, self.columns.repeats(inner.axis))
+        if not name.startswith("arg"):
+            return Typed(reduced)
+        if inner.axis is None or inner.axis.levels is None:
+            raise error("spec", f"{name}() needs a parameter with elements, or a table")
+        return Typed(reduced, labels=inner.axis.levels)
+
+    def _lag(self, node: Expr, steps: Expr, context: Context) -> Typed:
+        if context.kind != "rows":
+            hint = "define the lag as a column, and give that column's new values with `at`"
+            raise error("spec", "lag() works on the rows of the data only", hint=hint)
+        column, rows = self.number(node, context), self.constant(steps, "a lag")
+        if column.axis is None or column.axis.levels is not None:
+            raise error("spec", "lag() needs a data column", fragment="lag")
+        if rows.size != 1 or not rows[0] >= 1 or rows[0] % 1:
+            raise error("spec", "a lag must be a whole number of rows, at least 1", fragment="lag")
+        if self.columns.repeats(column.axis) != ONE:
+            raise error("spec", "lag() has no meaning on rows with `repeat`", fragment="lag")
+        return Typed(Call("lag", column.expr, Constant(min(rows[0], 1e15))), column.axis)
+
+    def _linear(self, node: Expr, context: Context) -> Typed:
+        if isinstance(node, Name):
+            self._name(node.name, context)
+        if not isinstance(node, Name) or node.name not in self.predictors:
+            message = "linear() needs a parameter that has `predictors` in parameter_space"
+            raise error("spec", message, fragment="linear")
+        exprs, axis = align([self.number(x, context) for x in self.predictors[node.name]])
+        return Typed(Call("dot", node, Call("design", *exprs)), axis)
+
+    def fit(self, typed: Typed, context: Context, what: str) -> Typed:
+        """A prior's argument or bound, on the axis of its parameter."""
+        if context.elements is not None:
+            return on_axis(typed, context.elements)
+        if context.kind == "prior" and typed.axis is not None:
+            hint = "give the parameter a `per`, or pick one element"
+            raise error("spec", f"{what} has several values, but needs one", hint=hint)
+        return typed
+
+
+def _sum(terms: list[Expr]) -> Expr:
+    """1 - exp(x) is written with expm1, so that it stays right for tiny x."""
+    match terms:
+        case [Constant() as one, Call(op="neg", args=(Call(op="exp", args=(x,)),))] if one == ONE:
+            return -Call("expm1", x)
+    return add(*terms)

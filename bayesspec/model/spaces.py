@@ -1,0 +1,172 @@
+"""Apply `parameter_space`: a parameter's elements, and what restricts its values."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.errors import did_you_mean, error
+from bayesspec.expressions.evaluate import fold
+from bayesspec.expressions.parse import parse
+from bayesspec.expressions.tree import (
+    INFINITY,
+    MINUS_INFINITY,
+    Call,
+    Constant,
+    Expr,
+    Name,
+    number,
+)
+from bayesspec.model.axes import Axis, label_of, positions_among
+from bayesspec.model.calls import CallCompiler, Compiled
+from bayesspec.model.ir import Dist, Levels
+from bayesspec.model.scope import NeedsNumber, Scope
+from bayesspec.model.support import improper_form, is_discrete, support
+from bayesspec.spec import Space
+
+MAX_VALUES = 5_000_000
+
+
+def elements_of(name: str, space: Space, scope: Scope) -> Axis | None:
+    if space.per:
+        levels = levels_of(space.per, scope)
+    elif space.predictors:
+        levels = _declare_predictors(name, space.predictors, scope)
+    else:
+        return None
+    if not levels:
+        raise error("data", f"{name} has no elements: its column is empty, or has one label only")
+    return Axis(name, len(levels), levels)
+
+
+def column_labels(name: str, scope: Scope) -> tuple[Array, Levels]:
+    """Codes and levels of a data column, or of a definition built from data."""
+    if column := scope.column(Name(name), scope.rows):
+        return scope.columns.labels(column)
+    if name not in scope.definitions:
+        nearest = did_you_mean(name, scope.columns.dataset.names())
+        raise error("spec", f"the data has no column {name}{nearest}", fragment=name)
+    typed = scope.resolve(Name(name), scope.rows)
+    if typed.expr.names & set(scope.unknowns):
+        raise error("spec", f"{name} depends on a parameter, so it is not a column")
+    cells = scope.evaluate(typed.expr).ravel()
+    found = {value: i for i, value in enumerate(dict.fromkeys(cells[~np.isnan(cells)].tolist()))}
+    levels = tuple(typed.labels[int(x)] if typed.labels else label_of(x) for x in found)
+    return np.array([found.get(cell, -1) for cell in cells.tolist()]), levels
+
+
+def levels_of(columns: list[str], scope: Scope) -> Levels:
+    """The union of the columns' levels, in the order met when reading row by row."""
+    coded = [column_labels(column, scope) for column in columns]
+    if len(coded) == 1:
+        return coded[0][1]
+    sightings = [
+        (int(row), order, levels[code])
+        for order, (codes, levels) in enumerate(coded)
+        for code, row in zip(*np.unique(codes, return_index=True), strict=True)
+        if code >= 0
+    ]
+    return tuple(dict.fromkeys(label for *_, label in sorted(sightings)))
+
+
+def _declare_predictors(name: str, texts: list[str], scope: Scope) -> Levels:
+    predictors: dict[str, Expr] = {}
+    if len(set(texts)) < len(texts):
+        raise error("spec", f"{name} lists a predictor twice")
+    for text in texts:
+        node = parse(text)
+        if (levels := _predictor_levels(node, scope)) is None:
+            if scope.number(node, scope.rows).expr.names & set(scope.unknowns):
+                raise error("spec", f"the predictor {text} depends on a parameter", fragment=text)
+            predictors[text] = node
+            continue
+        scope.predictor_levels[node.identity] = levels
+        for position, level in enumerate(levels[1:], start=1):
+            predictors[f"{text}={level}"] = Call("[level]", node, Constant(position))
+    scope.predictors[name] = list(predictors.values())
+    return tuple(predictors)
+
+
+def _predictor_levels(node: Expr, scope: Scope) -> Levels | None:
+    """The labels of a text predictor. Numbers with a stray word among them are not one."""
+    if not isinstance(node, Name):
+        return None
+    if column := scope.column(node, scope.rows):
+        if column.header is None or not scope.columns.is_text(column):
+            return None
+        numbers, complaints = scope.columns.table(column).bad_numbers(column.header)
+        if len(complaints) < np.count_nonzero(~np.isnan(numbers)):
+            return None
+    elif scope.resolve(node, scope.rows).labels is None:
+        return None
+    return column_labels(node.name, scope)[1]
+
+
+def bounds_of(space: Space, calls: CallCompiler) -> list[Expr | None]:
+    return [
+        None if text is None or text.lstrip("+-.").lower() == "inf" else
+        calls.argument(parse(text), "a bound")
+        for text in (space.lower, space.upper)
+    ]  # fmt: skip
+
+
+def truncated(dist: Dist, lower: Expr | None, upper: Expr | None) -> Dist:
+    """The prior within some bounds, case by case. A bound that cuts nothing is left out."""
+    if dist.family == "Cases":
+        parts = tuple(truncated(part, lower, upper) for part in dist.parts)
+        return Dist(family="Cases", args=dist.args, parts=parts)
+    own_lower, own_upper = support(dist)
+    if lower is None or _at_most(lower, own_lower):
+        lower = MINUS_INFINITY
+    if upper is None or _at_most(own_upper, upper):
+        upper = INFINITY
+    if lower is MINUS_INFINITY and upper is INFINITY:
+        return dist
+    if dist.family in ("Dirichlet", "GPrior"):
+        raise error("unsupported", f"a {dist.family} cannot be restricted by bounds")
+    return Dist(family="Truncated", args={"lower": lower, "upper": upper}, parts=(dist,))
+
+
+def _at_most(left: Expr, right: Expr) -> bool:
+    low, high = number(fold(left, {})), number(fold(right, {}))
+    return low is not None and high is not None and low <= high
+
+
+def on_values(compiled: Compiled, texts: list[str], scope: Scope) -> Compiled:
+    """The prior, normalised over a finite list."""
+    dist, labels = compiled.dist, compiled.labels
+    if labels is None and dist.family == "Flat" and not _are_numbers(texts, scope):
+        labels = tuple(texts)
+    if labels is not None:
+        points = [float(k) for k in positions_among(tuple(texts), labels, "the prior")]
+    else:
+        points = [float(scope.constant(parse(text), "each value")[0]) for text in texts]
+    if len(set(points)) < len(points):
+        raise error("spec", "`values` lists a value twice")
+    if dist.values is not None and set(dist.values) == set(points):
+        return compiled
+    restricted = Dist(family="OnValues", parts=(dist,), values=tuple(sorted(points)))
+    return replace(compiled, dist=restricted, labels=labels)
+
+
+def _are_numbers(texts: list[str], scope: Scope) -> bool:
+    return all(text[:1] in "0123456789+-." or text in scope.definitions for text in texts)
+
+
+def on_integers(dist: Dist, scope: Scope) -> Dist:
+    if is_discrete(dist) or improper_form(dist):
+        return dist
+    lower, upper = support(dist)
+    if (lower.names | upper.names) & scope.swept:
+        raise NeedsNumber
+    ends = [
+        math.nan if e.names & set(scope.unknowns) else scope.evaluate(e) for e in (lower, upper)
+    ]
+    low, high = np.ceil(np.min(ends[0])), np.floor(np.max(ends[1]))
+    if not math.isfinite(high - low):
+        hint = "give it fixed `lower` and `upper`, or a prior on counts such as NegativeBinomial"
+        raise error("unsupported", "a continuous prior on integers needs both bounds", hint=hint)
+    if not 0 <= high - low < MAX_VALUES:
+        raise error("limit", f"an integer range must hold from 1 to {MAX_VALUES:,} values")
+    return Dist(family="OnValues", parts=(dist,), values=tuple(np.arange(low, high + 1).tolist()))
