@@ -1,0 +1,215 @@
+"""Quantiles, mode and highest-density region of a law, from a table that refines itself."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import special
+
+from bayesspec.arrays import Array
+from bayesspec.posterior.roots import first_true, gather, joined, middle, solve
+
+START = np.array([-6, -4, -3, -2.3, -1.7, -1.1, -0.55, 0, 0.55, 1.1, 1.7, 2.3, 3, 4, 6])[
+    :, None, None
+]
+NEAR_END = np.array([1e-12, 1e-6, 1e-3])[:, None, None]
+# From points (probe, batch, element) to the cdf and, if asked, the density.
+Measure = Callable[[Array, bool], tuple[Array, Array]]
+
+
+def probit(p: Array) -> Array:
+    return np.asarray(special.ndtri(np.clip(p, 1e-308, 1 - 1e-16)))
+
+
+def locate(cdf: Callable[[Array], Array], low: Array, high: Array) -> tuple[Array, Array]:
+    """A centre and a scale for a law that has no moments: from its quartiles."""
+    p = np.array([0.25, 0.5, 0.75])[:, None, None]
+    quartiles = solve(lambda x: cdf(x) - p, low + 0 * p, high + 0 * p, -p, 1 - p, 1e-4)
+    return quartiles[1], (quartiles[2] - quartiles[0]) / 1.35
+
+
+def start_points(centre: Array, scale: Array, low: Array, high: Array) -> Array:
+    """Even steps of scale, which turn geometric as they near an end."""
+    scale = np.maximum(scale, 1e-14 * np.abs(centre) + 1e-300)
+    end = np.where(START < 0, low, high)
+    room, step = end - centre, START * scale
+    bent = end - room * np.exp(-np.minimum(step / room, 30))
+    return np.where(np.abs(room) < 12 * scale, np.where(room == 0, end, bent), centre + step)
+
+
+class Chart:
+    """Sorted points with the cdf and density of a law's continuous part, for each column."""
+
+    def __init__(
+        self, measure: Measure, points: Array, low: Array, high: Array, noise: float, reach: float
+    ) -> None:
+        self.measure, self.noise, self.reach = measure, noise, reach
+        self.low, self.high = (end + np.zeros((1, *points.shape[1:])) for end in (low, high))
+        self.x = self.cdf = self.pdf = np.empty((0, *points.shape[1:]))
+        for end, inner in ((self.low, points[0]), (self.high, points[-1])):
+            near = np.abs(inner - end) < points[-1] - points[0]
+            if near.any():
+                points = joined(points, np.where(near, end + (inner - end) * NEAR_END, inner))
+        self.add(points)
+
+    def add(self, points: Array) -> None:
+        cdf, pdf = self.measure(points, True)
+        x = joined(self.x, points)
+        order = np.argsort(x, axis=0, kind="stable")
+        self.x = np.take_along_axis(x, order, 0)
+        self.cdf = np.take_along_axis(joined(self.cdf, cdf), order, 0)
+        self.pdf = np.take_along_axis(joined(self.pdf, np.fmin(np.fmax(pdf, 0), 1e300)), order, 0)
+
+    def resolve(self) -> None:
+        """Split each cell that holds much of the mass, or not the mass its ends suggest."""
+        for turn in range(30):
+            x, cdf, pdf = self.x, self.cdf, self.pdf
+            mass = np.diff(cdf, axis=0)
+            suggested = np.diff(x, axis=0) * _log_mean(pdf[:-1], pdf[1:])
+            scores = probit(np.clip(cdf, self.reach, 1 - self.reach))
+            coarse = np.diff(scores, axis=0) > 1.1
+            coarse |= np.abs(mass - suggested) > 0.2 * mass + 20 * max(self.reach, self.noise)
+            halves = middle(x[:-1], x[1:])
+            coarse &= (np.diff(x, axis=0) > 1e-9 * np.abs(halves)) & (np.abs(halves) > 1e-290)
+            coarse &= mass > self.reach
+            cell, real = first_true(coarse)
+            points = [np.where(real, gather(halves, cell), x[:1])]
+            span, growth = x[-1:] - x[:1], 2.0 ** (2**turn if turn < 8 else 256)
+            for tail, edge, end in ((cdf[:1], x[:1], self.low), (1 - cdf[-1:], x[-1:], self.high)):
+                further = edge + np.sign(end) * np.minimum(span * growth / 2, 1e300 - np.abs(edge))
+                further = np.where(np.isfinite(end), end + (edge - end) / (8 * growth), further)
+                if (open_ended := (tail > self.reach) & (further != edge) & (further != end)).any():
+                    points.append(np.where(open_ended, further, edge))
+            if not len(fresh := joined(*points)):
+                return
+            self.add(fresh)
+
+    def _trusted_pdf(self) -> Array:
+        """The density, held level in tails where it is noise, and with ties broken towards the middle."""
+        pdf, cdf = self.pdf, self.cdf
+        if self.noise:
+            trusted = (cdf > self.noise) & (cdf < 1 - self.noise)
+            first = gather(pdf, trusted.argmax(axis=0)[None])
+            last = gather(pdf[::-1], trusted[::-1].argmax(axis=0)[None])
+            pdf = np.where(trusted, pdf, np.minimum(pdf, np.where(cdf < 0.5, first, last)))
+        return np.asarray(pdf * (1 - 1e-11 * np.abs(cdf - 0.5)))
+
+    def is_flat(self) -> Array:
+        inside = np.where((self.cdf > 1e-3) & (self.cdf < 1 - 1e-3), self.pdf, np.nan)
+        return np.asarray(np.fmin.reduce(inside) > (1 - 1e-9) * self._trusted_pdf().max(axis=0))
+
+    def mode(self, tolerance: float) -> Array:
+        for turn in range(40):
+            log = np.log(self._trusted_pdf())
+            peak = log.argmax(axis=0)[None]
+            at = gather(self.x, peak)
+            before = np.maximum((self.x < at).sum(axis=0)[None] - 1, 0)
+            after = np.minimum((self.x <= at).sum(axis=0)[None], len(log) - 1)
+            left, right = at - gather(self.x, before), gather(self.x, after) - at
+            drop_left, drop_right = (gather(log, peak) - gather(log, k) for k in (before, after))
+            shift = (
+                (drop_left * right**2 - drop_right * left**2)
+                / (drop_left * right + drop_right * left)
+                / 2
+            )
+            vertex = np.where(np.isfinite(shift), at + shift, at)
+            tail = gather(self.cdf, peak)
+            outermost = np.minimum(tail, 1 - tail) <= max(1e-7, self.noise)
+            outermost |= (gather(self.cdf, before) <= self.noise) & (tail < 1e-3) & (self.noise > 0)
+            outermost |= (
+                (gather(self.cdf, after) >= 1 - self.noise) & (tail > 1 - 1e-3) & (self.noise > 0)
+            )
+            outermost |= (left == 0) | (right == 0)
+            drop = np.maximum(drop_left, drop_right)
+            done = outermost | (drop < tolerance) | (left + right < 1e-9 * np.abs(at))
+            if done.all() or turn == 39:
+                break
+            step = np.minimum(left, right) / 2
+            step = np.minimum(step, (left + right) * np.clip(np.sqrt(drop) / 8, 1e-3, 0.05))
+            wider = np.where(left > right, at - left / 3, at + right / 3)
+            self.add(np.where(done, at, joined(vertex - step, vertex, vertex + step, wider)))
+        end = np.where(tail < 0.5, self.low, self.high)
+        close = np.abs(at - end) < self.x[-1:] - self.x[:1]
+        return np.asarray(np.where(outermost, np.where(close, end, at), vertex)[0])
+
+    def region(self, level: Array | float, tolerance: float) -> Array:
+        """The ends of the highest-density intervals, ascending and padded with NaN."""
+        for turn in range(40):
+            x, pdf = self.x, self._trusted_pdf()
+            cdf = joined(np.zeros((1, 1, 1)), self.cdf[1:-1], np.ones((1, 1, 1)))
+            height = _height(pdf, np.maximum(np.diff(cdf, axis=0), 0), level)
+            above = pdf >= height
+            cell, real = first_true(above[:-1] != above[1:])
+            a, b, fa, fb = (gather(t, cell + k) for t in (x, pdf) for k in (0, 1))
+            gap = np.abs(np.log(fb / fa))
+            share = np.where(
+                np.isfinite(gap) & (gap > 1e-7),
+                np.log(height / fa) / np.log(fb / fa),
+                (height - fa) / (fb - fa),
+            )
+            ends = a + (b - a) * np.clip(share, 0, 1)
+            mass = gather(cdf, cell + 1) - gather(cdf, cell)
+            done = ~real | (gap * mass < tolerance / 30) | (b - a < 1e-10 * np.abs(ends))
+            if done.all() or turn == 39:
+                break
+            step = (b - a) * np.clip(gap / 16, 1e-3, 0.05)
+            fresh = [np.clip(ends + side * step, a, b) for side in (-1, 1)]
+            if turn or (gap[real] > 3).any():
+                fresh.append(middle(a, b))
+            self.add(joined(*[np.where(done, x[:1], points) for points in fresh]))
+        span = x[-1:] - x[:1]
+        first = np.where(x[:1] - self.low < span, self.low, x[:1])
+        last = np.where(self.high - x[-1:] < span, self.high, x[-1:])
+        outer = [np.where(above[:1], first, np.nan), np.where(above[-1:], last, np.nan)]
+        return np.sort(joined(outer[0], np.where(real, ends, np.nan), outer[1]), axis=0)
+
+
+def _log_mean(a: Array, b: Array) -> Array:
+    ratio = np.log(b / a)
+    return np.where(np.isfinite(ratio) & (np.abs(ratio) > 1e-6), (b - a) / ratio, (a + b) / 2)
+
+
+def _height(pdf: Array, mass: Array, level: Array | float) -> Array:
+    """The density above which `level` of the mass lies, taking it as exponential in each cell."""
+    lower, upper = np.minimum(pdf[:-1], pdf[1:]), np.maximum(pdf[:-1], pdf[1:])
+    width = np.maximum(upper - lower, 1e-300)
+    heights = np.sort(pdf, axis=0)
+    low, high = np.zeros((2, 1, *pdf.shape[1:]), dtype=np.intp)
+    high += len(pdf) - 1
+
+    def above(position: Array) -> Array:
+        height = gather(heights, position)
+        share = np.where(lower >= height, 1, np.clip((upper - height) / width, 0, 1))
+        return np.asarray((mass * share).sum(axis=0, keepdims=True))
+
+    if pdf[0].size == 1:  # one column: try every height at once
+        every = np.where(
+            lower >= heights[:, None], 1, np.clip((upper - heights[:, None]) / width, 0, 1)
+        )
+        low += np.clip(((mass * every).sum(axis=1) >= level).sum() - 1, 0, len(pdf) - 2)
+        high = low + 1
+    while (high - low > 1).any():
+        half = (low + high) // 2
+        enough = above(half) >= level
+        low, high = np.where(enough, half, low), np.where(enough, high, half)
+    more, less = above(low), above(high)
+    share = np.clip(np.nan_to_num((more - level) / (more - less)), 0, 1)
+    return np.asarray(gather(heights, low) + share * (gather(heights, high) - gather(heights, low)))
+
+
+def invert(
+    cdf: Callable[[Array], Array],
+    p: Array,
+    x: Array,
+    known: Array,
+    atoms: Sequence[tuple[Array, Array]],
+    precision: float,
+) -> Array:
+    """Quantiles, from ascending points `x` that start and end at the support's ends."""
+    cell = np.clip((known[:, None] < p).sum(axis=0) - 1, 0, len(x) - 2)
+    a, b, target = gather(x, cell), gather(x, cell + 1), probit(p)
+    fa, fb = (probit(gather(known, k)) - target for k in (cell, cell + 1))
+    for value, chance in atoms:
+        reached = cdf(value + np.zeros((1, *x.shape[1:])))
+        on_it = (reached - chance < p) & (p <= reached + 1e-14)
+        a, b = np.where(on_it, value, a), np.where(on_it, value, b)
+    return solve(lambda t: probit(cdf(t)) - target, a, b, fa, fb, precision)

@@ -1,0 +1,307 @@
+"""Weighted nodes over a part's sources: a product of quadrature rules, or Sobol points."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import Values
+from bayesspec.expressions.structure import is_smooth
+from bayesspec.expressions.tree import Expr
+from bayesspec.posterior.grid import REPLICATES
+from bayesspec.posterior.limits import TooFine, TooWide
+from bayesspec.posterior.lines import Line, ascending, closed_line, grid_line
+from bayesspec.posterior.roots import crossings
+from bayesspec.posterior.rules import (
+    NEGLIGIBLE,
+    continuous_rule,
+    leading,
+    listed_values,
+    panel_rule,
+    scores,
+    sobol_scores,
+)
+from bayesspec.posterior.sources import Cells, Draw, Gate, Integrated, Part, Source
+from bayesspec.posterior.steps import Accuracy
+
+MOST_AT_ONCE = 500_000  # nodes × records × elements
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """How to integrate a part. The `line` source is left for exact treatment."""
+
+    line: Draw | Integrated | None = None
+    axis: int = 0  # of a lattice, along which it is the line or is cut
+    random: bool = False
+
+
+@dataclass(frozen=True)
+class Cloud:
+    values: Values
+    weight: Array  # has the full rank
+    depth: Array | float = 0.0
+    replicated: bool = False
+    exact: bool = True  # a finite sum, the same at every level
+    line: Line | None = None
+
+    @property
+    def rank(self) -> int:
+        return self.weight.ndim
+
+    def total(self, x: Array | float) -> Array:
+        """The weighted sum over nodes, shaped (replicate, probe, batch, element)."""
+        terms = self.weight * x
+        if terms.ndim == 3:
+            return terms[None]
+        blocks = (REPLICATES if self.replicated else 1, -1, *terms.shape[-3:])
+        total = terms.reshape(blocks).sum(axis=1)
+        if not np.isfinite(total).all():  # a node of next to no weight may hold anything
+            spoilt = ~np.isfinite(terms) & ~(np.abs(self.weight) > 1e-30)
+            total = np.where(spoilt, 0, terms).reshape(blocks).sum(axis=1)
+        return np.asarray(total * blocks[0])
+
+    def grown(self, values: Values, weight: Array, depth: Array | float = 0.0) -> "Cloud":
+        return replace(
+            self,
+            values={**self.values, **values},
+            weight=self.weight * weight,
+            depth=np.fmax(self.depth, depth),
+        )
+
+
+def spread(replicates: Array) -> Array:
+    """Three and a half standard errors of the replicates' mean: 99% by Student's t."""
+    if len(replicates) == 1:
+        return np.zeros(replicates.shape[1:])
+    return np.asarray(3.5 * replicates.std(axis=0, ddof=1) / math.sqrt(len(replicates)))
+
+
+@dataclass
+class Builder:
+    part: Part
+    scheme: Scheme
+    level: int
+    accuracy: Accuracy
+    jumps: Sequence[Expr] = ()  # the integrand is not smooth where one of these is zero
+    left_out: Collection[Source] = ()
+    long: bool = False
+    cost: int = 1  # of a node, relative to one special function
+
+    def build(self, values: Values = {}) -> Cloud:
+        """With the scheme's line, unless that is among the sources left out."""
+        line = self.scheme.line
+        self.riders = [] if line is None else self.part.descendants(line)
+        self.rider_scores: dict[str, tuple[Array, Array]] = {}
+        outer = [s for s in self.part.sources if s is not line and s not in self.left_out]
+        cloud = Cloud(values, np.ones((1, 1, 1)))
+        if self.scheme.random:
+            cloud = self._sampled(cloud, outer)
+        for source in () if self.scheme.random else outer:
+            cloud = self._expanded(cloud, source)
+        if line is None or line in self.left_out:
+            return cloud
+        if isinstance(line, Integrated):
+            cloud, along = self._grid_lines(cloud, line, self.riders)
+            return replace(cloud, line=along, exact=False)
+        return replace(cloud, line=self._closed_line(cloud, line, self.riders))
+
+    def _afford(self, cloud: Cloud, count: int) -> None:
+        nodes = math.prod(cloud.weight.shape[:-3]) * count
+        if nodes * self.cost > self.accuracy.nodes and not self.scheme.random and count > 1:
+            if self.level > 0 or nodes * self.cost > 20 * self.accuracy.nodes or cloud.rank > 3:
+                raise TooFine
+        columns = self.part.batch * self.part.width
+        if columns > 1 and nodes * columns * self.cost > MOST_AT_ONCE and nodes > 1:
+            raise TooWide(nodes * columns * self.cost / MOST_AT_ONCE * 2)
+
+    def _expanded(self, cloud: Cloud, source: Source) -> Cloud:
+        rank = cloud.rank
+        if isinstance(source, Gate):
+            return cloud.grown({}, source.weight(cloud.values))
+        if isinstance(source, Cells):
+            columns = self.part.batch * self.part.width
+            if columns > 1 and len(source.log_weights) * columns > 8 * MOST_AT_ONCE:
+                raise TooWide(len(source.log_weights) * columns / (4 * MOST_AT_ONCE))
+            values = {name: leading(x, rank) for name, x in source.values.items()}
+            weight = np.exp(source.log_weights)[:, None, :, None]
+            return cloud.grown(values, weight, leading(source.depth, rank))
+        if isinstance(source, Integrated):
+            return replace(self._over_grid(cloud, source), exact=False)
+        if source in self.riders:
+            p, q, weight = scores(self.level, self.long, rank)
+            self._afford(cloud, len(p))
+            self.rider_scores[source.name] = p, q
+            return replace(cloud.grown({}, weight), exact=False)
+        dist = source.make(cloud.values)
+        if source.discrete:
+            most = max(self.accuracy.nodes / math.prod(cloud.weight.shape[:-3]), 2)
+            x = listed_values(dist, cloud.weight > NEGLIGIBLE, most)
+            self._afford(cloud, len(x))
+            return cloud.grown({source.name: x}, np.exp(dist.logpdf(x)))
+        cuts = self._cuts(cloud, source)
+        self._afford(cloud, len(scores(self.level, self.long, 0)[0]) * (len(cuts) + 1))
+        rule = continuous_rule(dist, cuts, self.level, self.long)
+        return replace(
+            cloud.grown({source.name: rule.values}, rule.weights, rule.depth), exact=False
+        )
+
+    def _own_jumps(self, cloud: Cloud, source: Draw | Integrated) -> list[Expr]:
+        known = {*cloud.values, *source.names}
+        return [x for x in self.jumps if x.names <= known and not x.names.isdisjoint(source.names)]
+
+    def _cuts(self, cloud: Cloud, draw: Draw) -> Array:
+        """Where the integrand jumps or bends along a draw, as when a root leaves the line."""
+        own, line = self._own_jumps(cloud, draw), self.scheme.line
+        known = {*cloud.values, draw.name}
+        at_ends = isinstance(line, Draw) and not line.discrete and line.parents <= known
+        shared = [
+            x
+            for x in (self.jumps if at_ends and isinstance(line, Draw) else ())
+            if x.names - known == set(line.names) and draw.name in x.names | line.parents
+        ]
+        if not own and not shared:
+            return ascending([], cloud.rank)
+        along = self._closed_line(cloud, draw, [])
+        cuts = [along.zeros(own, self.level)]
+        for end in (0, 1) if shared and isinstance(line, Draw) else ():
+
+            def place(t: Array, end: int = end, line: Draw = line) -> Values:  # type: ignore[assignment]
+                values = along.place(t)
+                return {**values, line.name: line.make(values).support()[end]}
+
+            if np.isfinite(place(along.scan)[line.name]).all():  # type: ignore[union-attr]
+                for curve in map(replace(along, place=place).along, shared):
+                    cuts.append(crossings(curve, along.scan, curve(along.scan)))
+        floor = 0 if self.long else 1e-14
+        cuts = [
+            np.where(np.minimum(along.cdf(c), along.sf(c)) > floor, c, np.inf)
+            for c in cuts
+            if len(c)
+        ]
+        return ascending(cuts, cloud.rank)
+
+    def _riding(self, values: Values, riders: Sequence[Source]) -> Values:
+        """Add the line's descendants, each at its own fixed score."""
+        placed = dict(values)
+        for rider in riders:
+            assert isinstance(rider, Draw)
+            placed[rider.name] = rider.make(placed).quantile(*self.rider_scores[rider.name])
+        return placed
+
+    def _closed_line(self, cloud: Cloud, draw: Draw, riders: Sequence[Source]) -> Line:
+        def place(t: Array) -> Values:
+            return self._riding({**cloud.values, draw.name: t}, riders)
+
+        return closed_line(draw.make(cloud.values), place, cloud.rank, self.long)
+
+    def _grid_lines(
+        self, cloud: Cloud, source: Integrated, riders: Sequence[Source]
+    ) -> tuple[Cloud, Line]:
+        lines = source.grid.lines(min(self.scheme.axis, source.grid.dimension - 1), self.level)
+        if lines is None or (cloud.replicated and len(lines.weights) > 1):
+            raise TooFine
+        if self.part.width > 1:
+            raise TooWide
+        number = np.zeros((1,) * cloud.rank, dtype=np.intp)
+        if len(lines.weights) > 1:
+            self._afford(cloud, len(lines.weights))
+            number = leading(np.arange(len(lines.weights)), cloud.rank)
+            cloud = cloud.grown({}, leading(lines.weights, cloud.rank))
+        values = cloud.values
+        return cloud, grid_line(
+            lines, number, lambda u: self._riding({**values, **source.at(u)}, riders)
+        )
+
+    def _over_grid(self, cloud: Cloud, source: Integrated) -> Cloud:
+        if own := self._own_jumps(cloud, source):
+            lined, line = self._grid_lines(cloud, source, [])
+            if len(cuts := line.zeros(own, self.level)):
+                t, widths = panel_rule(line.scan, cuts, min(self.level, 4))
+                self._afford(lined, len(t) // 8)
+                return lined.grown(line.place(t), widths * line.pdf(t))
+        nodes = source.nodes(self.level)
+        self._afford(cloud, len(nodes.weights))
+        return cloud.grown(source.at_nodes(nodes, cloud.rank), leading(nodes.weights, cloud.rank))
+
+    def _sampled(self, cloud: Cloud, sources: list[Source]) -> Cloud:
+        grids = [s for s in sources if isinstance(s, Integrated)]
+        sobol = next((source for source in grids if source.grid.method == "sobol"), None)
+        if sobol is not None:
+            alone = all(source is sobol or isinstance(source, Cells) for source in sources)
+            smooth = (
+                self.scheme.line is not None
+                or self.left_out
+                or (not self.jumps and is_smooth(self.part.expr))
+            )
+            nodes = sobol.nodes(self.level, rough=alone and not smooth)
+            count = len(nodes.weights)
+            cloud = cloud.grown(sobol.at_nodes(nodes, 3), leading(nodes.weights, 3))
+        else:
+            count = REPLICATES * 2 ** (self.level + (8 if self.scheme.line else 10))
+            if self.level > 0 and count * self.cost > 2 * self.accuracy.nodes:
+                raise TooFine
+            cloud = cloud.grown({}, np.full((count, 1, 1, 1), 1 / count))
+        self._afford(cloud, 1)
+        rest = [source for source in sources if source is not sobol]
+        drawn = [s for s in rest if not isinstance(s, Gate) and not _is_single(s)]
+        each, seed = count // REPLICATES, self.accuracy.seed
+        table = sobol_scores(len(drawn), each, seed, sobol is not None) if drawn else ()
+        own_scores = dict(zip(drawn, table, strict=True))
+        for source in rest:
+            cloud = self._at_scores(cloud, source, own_scores.get(source, np.full(1, 0.5)))
+        return replace(cloud, replicated=True, exact=False)
+
+    def _at_scores(self, cloud: Cloud, source: Source, u: Array) -> Cloud:
+        if isinstance(source, Gate):
+            return cloud.grown({}, source.weight(cloud.values))
+        if source in self.riders:
+            self.rider_scores[source.names[0]] = leading(u, 3), leading(1 - u, 3)
+            return cloud
+        values, mass = sample(source, cloud.values, u)
+        return cloud.grown(values, mass)
+
+
+def _is_single(source: Source) -> bool:
+    return isinstance(source, Cells) and len(source.log_weights) == 1
+
+
+def sample(source: Cells | Draw | Integrated, values: Values, u: Array) -> tuple[Values, Array]:
+    """The source at uniform scores, and the total probability of the cells that it is among."""
+    if isinstance(source, Draw):
+        return {
+            source.name: source.make(values).quantile(leading(u, 3), leading(1 - u, 3))
+        }, np.ones(())
+    if isinstance(source, Integrated):
+        return source.at(_grid_points(source, u)[:, None, None, None, :]), np.ones(())
+    weights = np.exp(source.log_weights)
+    if weights.shape[1] > 1 and len(weights) > 1:
+        raise TooWide
+    chosen = _inverse(weights[:, 0], u)
+    return {n: leading(x[chosen], 3) for n, x in source.values.items()}, weights.sum(axis=0)[
+        :, None
+    ]
+
+
+def _inverse(weights: Array, u: Array) -> Array:
+    cumulative = np.cumsum(weights)
+    return np.minimum(np.searchsorted(cumulative, u * cumulative[-1]), len(weights) - 1)
+
+
+def _grid_points(source: Integrated, u: Array) -> Array:
+    marginal = source.grid.marginal(0, 0) if source.grid.dimension == 1 else None
+    if marginal is not None:
+        edges = marginal.edges
+        fine = np.interp(np.arange(0, len(edges) - 1, 1 / 256), np.arange(len(edges)), edges)
+        return np.interp(u, np.maximum.accumulate(marginal.cdf(fine)), fine)[:, None]
+    # Alternate replicates draw on two rules, so that their spread shows the rules' own bias.
+    rules = [source.grid.nodes(1) or source.nodes(-1), source.nodes(0)]
+    if source.grid.method == "sobol":
+        rules = [source.nodes(0)]
+    blocks = np.array_split(u, REPLICATES)
+    chosen = [rules[k % len(rules)] for k in range(REPLICATES)]
+    return np.concatenate(
+        [n.points[_inverse(n.weights, b)] for n, b in zip(chosen, blocks, strict=True)]
+    )

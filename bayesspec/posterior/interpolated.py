@@ -1,0 +1,86 @@
+"""Many distributions at once, each known by its density at equal steps about its own mode."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.families import Distribution
+from bayesspec.posterior.roots import solve
+from bayesspec.posterior.rules import leading
+from bayesspec.posterior.sinc import SincLines
+from bayesspec.posterior.transforms import Bijection
+
+BEND = 3.0  # steps are even within about this many scales of the mode, and geometric beyond
+
+
+def stretch(t: Array) -> tuple[Array, Array]:
+    """The offset from the mode in scales, and the log of its slope."""
+    return BEND * np.sinh(t / BEND), np.log(np.cosh(t / BEND))
+
+
+class Interpolated(Distribution):
+    def __init__(
+        self, weights: Array, step: float, centre: Array, scale: Array, bijection: Bijection
+    ) -> None:
+        """`weights` has the steps on axis 0, and sums to 1 along it."""
+        self.weights, self.step, self.half = np.nan_to_num(weights), step, (len(weights) - 1) / 2
+        self.centre, self.scale, self.bijection = centre, scale, bijection
+        self.line = np.arange(weights[0].size).reshape(weights.shape[1:])
+
+    @cached_property
+    def lines(self) -> SincLines:
+        return SincLines(self.weights.reshape(len(self.weights), -1).T)
+
+    def _value(self, position: Array) -> Array:
+        offsets = stretch(self.step * (position - self.half))[0]
+        return self.bijection.value(self.centre + self.scale * offsets)
+
+    def _position(self, u: Array) -> Array:
+        return np.asarray(
+            self.half + BEND / self.step * np.arcsinh((u - self.centre) / self.scale / BEND)
+        )
+
+    def support(self) -> tuple[Array, Array]:
+        return self.bijection.value(np.array(-np.inf)), self.bijection.value(np.array(np.inf))
+
+    def cdf(self, x: Array) -> Array:
+        return self.lines.cdf(self.line, self._position(self.bijection.coordinate(x)))
+
+    def sf(self, x: Array) -> Array:
+        return 1 - self.cdf(x)
+
+    def logpdf(self, x: Array) -> Array:
+        u = self.bijection.coordinate(x)
+        slope = self.step * np.hypot(self.scale, (u - self.centre) / BEND)
+        log = np.log(
+            self.lines.pdf(self.line, self._position(u)) / slope
+        ) - self.bijection.log_slope(u)
+        return np.asarray(np.fmax(log, -np.inf))
+
+    def quantile(self, p: Array, q: Array | None = None) -> Array:
+        p = np.clip(p, 1e-10, 1 - 1e-10) + np.zeros(self.line.shape)
+        ends = np.zeros(p.shape), np.full(p.shape, 2 * self.half)
+        return self._value(
+            solve(lambda t: self.lines.cdf(self.line, t) - p, *ends, -p, 1 - p, 1e-10)
+        )
+
+    @cached_property
+    def _nodes(self) -> Array:
+        return self._value(leading(np.arange(len(self.weights)), self.line.ndim))
+
+    def _average(self, values: Array) -> Array:
+        """NaN where the terms are still not dying away at an end of the rule."""
+        terms = np.where(self.weights > 0, self.weights * values, 0)
+        sizes, back = np.abs(terms), int(2 / self.step)
+        floor = 1e-7 * sizes.sum(axis=0)
+        grows = (sizes[0] > np.maximum(0.8 * sizes[back], floor)) | (
+            sizes[-1] > np.maximum(0.8 * sizes[-1 - back], floor)
+        )
+        return np.where(grows, np.nan, terms.sum(axis=0))
+
+    def mean(self) -> Array:
+        return self._average(self._nodes)
+
+    def variance(self) -> Array:
+        return self._average((self._nodes - self.mean()) ** 2)

@@ -1,0 +1,337 @@
+"""Trace an expression back through the posterior to the scalar sources that it needs."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.errors import error
+from bayesspec.expressions.evaluate import (
+    REDUCTIONS,
+    VECTOR_ARGUMENTS,
+    Values,
+    evaluate,
+    fold,
+    take,
+)
+from bayesspec.expressions.structure import pick, select
+from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, add, map_args, walk
+from bayesspec.families import Beta, Categorical, Distribution
+from bayesspec.model.factors import chosen_case
+from bayesspec.model.instantiate import instantiate
+from bayesspec.model.ir import Dist
+from bayesspec.model.support import improper_form, is_discrete
+from bayesspec.posterior.limits import TooWide
+from bayesspec.posterior.normals import Atom, NormalForms, Remembered
+from bayesspec.posterior.sources import Cells, Draw, Integrated, Part, Source
+from bayesspec.posterior.steps import (
+    Closed,
+    Forward,
+    Gaussian,
+    Loading,
+    Normals,
+    OnGrid,
+    Posterior,
+    Step,
+    Switched,
+)
+
+MAX_CELLS = 6_000_000
+MAX_SOURCES = 500
+T = TypeVar("T")
+
+
+class _Fork(Exception):
+    def __init__(self, switched: Switched) -> None:
+        self.switched = switched
+
+
+def lower(posterior: Posterior, expr: Expr) -> list[Part]:
+    """One part for each branch of the posterior that matters to the expression and can happen."""
+    return list(_parts(posterior, fold(expr, posterior.known), {}, {}))
+
+
+def _parts(
+    posterior: Posterior, expr: Expr, cell: dict[str, float], steps: dict[str, Step]
+) -> Iterator[Part]:
+    try:
+        part = _Lowering(posterior, cell, steps).part(expr)
+    except _Fork as fork:
+        for own, branch in fork.switched.branches:
+            if all(cell.get(name, value) == value for name, value in own.items()):
+                yield from _parts(posterior, expr, cell | own, {**steps, **branch})
+    else:
+        if part is not None:
+            yield part
+
+
+class _Lowering:
+    def __init__(
+        self, posterior: Posterior, cell: Mapping[str, float], steps: Mapping[str, Step]
+    ) -> None:
+        self.posterior, self.cell, self.steps = posterior, cell, steps
+        self.sizes = posterior.sizes
+        self.draws: list[Draw] = []
+        self.grids: dict[OnGrid, Integrated] = {}
+        self.finite: dict[str, None] = {}
+        self.forms = NormalForms(self._declare)
+        self.selections: dict[str, dict[bytes, tuple[Array | None, Expr]]] = {}
+        self.sticks: dict[str, list[tuple[Array, Expr]]] = {}
+
+    def part(self, expr: Expr) -> Part | None:
+        lowered = self.forms.reduce(self.expression(expr), whole=True)
+        finite = self._finite_sources()
+        if finite is None:
+            return None
+        sources: list[Source] = [*finite, *self.grids.values(), *self.draws]
+        needed, kept = set(lowered.names), []
+        for source in reversed(sources):
+            if isinstance(source, Cells) or not needed.isdisjoint(source.names):
+                needed |= source.parents
+                kept.append(source)
+        return Part(lowered, _discrete_first(kept[::-1]), self.posterior.batch, self._length(expr))
+
+    def _declare(self, draw: Draw) -> None:
+        self.draws.append(draw)
+        if len(self.draws) > MAX_SOURCES:
+            message = f"one expression can use up to {MAX_SOURCES} unknowns that are not summed"
+            raise error("limit", message)
+
+    def _finite_sources(self) -> list[Source] | None:
+        network, names = self.posterior.network, (*self.cell, *self.finite)
+        if network is None or not names:
+            return []
+        if not self.cell and math.prod(network.sizes[name] for name in names) > MAX_CELLS:
+            return list(self._chain_rule())
+        log = network.joint(names)
+        for name, value in self.cell.items():
+            log = log[np.searchsorted(network.domains[name], value)]
+        flat = log.reshape(-1, network.batch)
+        possible = np.flatnonzero(flat.max(axis=1) > -np.inf)
+        if not len(possible):
+            return None
+        where = dict(
+            zip(self.finite, np.unravel_index(possible, log.shape[:-1] or 1), strict=False)
+        )
+        values = {name: network.domains[name][at] for name, at in where.items()}
+        values |= {name: np.full(len(possible), value) for name, value in self.cell.items()}
+        depths = [network.depths[name][at] for name, at in where.items() if name in network.depths]
+        depth = np.max(depths, axis=0) if depths else np.zeros(1)
+        return [Cells(names, values, flat[possible], depth)]
+
+    def _chain_rule(self) -> Iterator[Draw]:
+        """The network variable by variable, for expressions of too many of them to list."""
+        network = self.posterior.network
+        assert network is not None
+        for name, conditional in reversed(network.conditionals.items()):
+
+            def make(values: Values, name: str = name) -> Distribution:
+                own, domains = network.conditionals[name], network.domains
+                at = [np.searchsorted(domains[given], values[given]) for given in own.names[1:]]
+                record = np.arange(own.log.shape[-1])[:, None]
+                return Categorical(
+                    np.exp(np.moveaxis(own.log, 0, -1)[(*at, record)]), domains[name]
+                )
+
+            yield Draw(name, frozenset(conditional.names[1:]), make, discrete=True)
+
+    def expression(self, expr: Expr) -> Expr:
+        if not expr.names:
+            return expr
+        if not isinstance(expr, Call):
+            size = self.sizes.get(expr.identity)
+            return self._variable(expr.identity, None if size is None else np.arange(size))
+        first = expr.args[0]
+        if expr.op == "take" and first.names:
+            position = expr.args[1]
+            if not isinstance(position, Constant):
+                return pick(self.expression(position), self._elements(first))
+            elements = position.value.ravel().astype(np.intp)
+            if isinstance(first, Name):
+                return self._variable(first.name, elements)
+            return self.expression(select(first, elements, self.sizes))
+        if expr.op == "dot":
+            design = np.moveaxis(evaluate(expr.args[1], {}), 1, 0)
+            return add(*map(Expr.__mul__, self._elements(first), map(Constant, design)))
+        if expr.op == "whole":
+            return Call("stack", *self._elements(first))
+        if expr.op in REDUCTIONS:
+            return self._reduction(expr)
+        if expr.op == "vector":
+            return self.expression(select(expr, np.arange(len(expr.args)), self.sizes))
+        return map_args(expr, self.expression)
+
+    def _length(self, expr: Expr) -> int:
+        if isinstance(expr, Constant):
+            return int(np.atleast_1d(expr.value).shape[-1])
+        if not isinstance(expr, Call):
+            return self.sizes.get(expr.identity, 1)
+        if expr.op in REDUCTIONS or expr.op == "vector":
+            return len(expr.args) if expr.op == "vector" else 1
+        return max(map(self._length, expr.args[expr.op in ("take", "dot") :]))
+
+    def _elements(self, expr: Expr) -> list[Expr]:
+        if (length := self._length(expr)) > 20 * MAX_SOURCES:
+            raise error("limit", f"a reduction over {length:,} unknown elements is too long")
+        return [self.expression(select(expr, np.array([k]), self.sizes)) for k in range(length)]
+
+    def _reduction(self, call: Call) -> Expr:
+        items, weight = self._elements(call.args[0]), call.args[1]
+        if call.op in ("least", "greatest"):
+            return Call("min" if call.op == "least" else "max", *items)
+        if call.op in ("sum", "mean") and weight == ONE:
+            return add(*items) if call.op == "sum" else add(*items) / len(items)
+        return Call(call.op, Call("vector", *items), weight)
+
+    def _step(self, name: str) -> Step:
+        step = self.steps.get(name) or self.posterior.steps[name]
+        if isinstance(step, Switched):
+            raise _Fork(step)
+        return step
+
+    def _variable(self, name: str, elements: Array | None) -> Expr:
+        if name in self.cell:
+            return Constant(self.cell[name])
+        if name not in self.posterior.steps:
+            self.finite[name] = None
+            return Name(name)
+        chosen = self.selections.setdefault(name, {})
+        key = b"" if elements is None else elements.tobytes()
+        if key not in chosen:
+            fresh = self._fresh(name, f"{name}@{len(chosen)}" if key else name, elements)
+            if fresh.names.isdisjoint(self.forms.atoms) and name not in self.sticks:
+                for earlier, value in chosen.values():
+                    fresh = _unless_same(elements, earlier, value, fresh)
+            chosen[key] = elements, fresh
+        return chosen[key][1]
+
+    def _fresh(self, name: str, alias: str, elements: Array | None) -> Expr:
+        step = self._step(name)
+        if isinstance(step, OnGrid):
+            self.grids.setdefault(step, Integrated(step, step.grid))
+            return Name(name) if elements is None else Call("take", Name(name), Constant(elements))
+        if isinstance(step, Forward):
+            return self._forward(name, alias, step.dist, elements)
+        parents = step.parents
+        for parent in sorted(parents):
+            self._variable(parent, np.zeros(1, np.intp) if parent in self.sizes else None)
+
+        def whole(compute: Callable[[Values], T]) -> Callable[[Values], T]:
+            """A block works along its own last axis, so its parents cannot vary along ours."""
+
+            def checked(values: Values) -> T:
+                if any(values[p].shape[-1] > 1 for p in parents if p not in self.sizes):
+                    raise TooWide
+                return compute(values)
+
+            return Remembered(parents, checked)
+
+        if isinstance(step, Gaussian):
+            normals = whole(lambda values: step.normals(values, name, elements))
+            self.forms.atoms[alias] = Atom(parents, normals)
+            return Name(alias)
+        return self._closed(
+            name, alias, step, whole(lambda v: step.conditional(v, elements)), elements
+        )
+
+    def _closed(
+        self,
+        name: str,
+        alias: str,
+        step: Closed,
+        make: Callable[[Values], Distribution],
+        elements: Array | None,
+    ) -> Expr:
+        if step.family == "Dirichlet":
+            return self._share(name, alias, step.parents, make, elements)
+        if step.family == "Normal":
+
+            def normals(values: Values) -> Normals:
+                normal = make(values)
+                return normal.mean(), [
+                    Loading(name, elements, np.sqrt(normal.variance())[..., None])
+                ]
+
+            self.forms.atoms[alias] = Atom(step.parents, normals)
+        else:
+            self._declare(Draw(alias, step.parents, make, step.discrete, error=step.error))
+        return Name(alias)
+
+    def _forward(self, name: str, alias: str, dist: Dist, elements: Array | None) -> Expr:
+        if elements is not None:
+            if len(elements) > 1 and getattr(dist.args.get("value"), "op", None) == "vector":
+                raise TooWide  # each element has a recipe of its own
+            dist = dist.map(lambda arg: select(arg, elements, self.sizes))
+        dist = chosen_case(dist.map(lambda arg: fold(self.expression(arg), {})))
+        if improper_form(dist) or dist.family == "GPrior":
+            raise error("improper_posterior", f"{name} has an improper prior")
+        if dist.family == "Fixed":
+            return dist.args["value"]
+        if dist.family == "Normal":
+            standard = np.zeros(()), [Loading(name, elements, np.ones(1))]
+            self.forms.atoms[alias] = Atom(frozenset(), lambda _: standard)
+            return dist.args["mean"] + dist.args["sd"] * Name(alias)
+        dist = dist.map(self.forms.reduce)
+
+        def make(values: Values) -> Distribution:
+            return instantiate(dist, values)
+
+        if dist.family == "Dirichlet":
+            return self._share(name, alias, dist.names, make, elements)
+        arguments = tuple(
+            item
+            for arg in dist.expressions()
+            for item in (
+                walk(arg) if isinstance(arg, Call) and arg.op in VECTOR_ARGUMENTS else [arg]
+            )
+            if item.names
+        )
+        self._declare(Draw(alias, dist.names, make, is_discrete(dist), dist, arguments))
+        return Name(alias)
+
+    def _share(
+        self,
+        name: str,
+        alias: str,
+        parents: frozenset[str],
+        make: Callable[[Values], Distribution],
+        elements: Array | None,
+    ) -> Expr:
+        """A Dirichlet's element is a beta share of what the earlier chosen ones leave."""
+        assert elements is not None
+        earlier = self.sticks.setdefault(name, [])
+        if earlier and max(len(elements), len(earlier[0][0])) > 1:
+            raise TooWide
+        taken = [int(positions[0]) for positions, _ in earlier]
+
+        def beta(values: Values) -> Distribution:
+            weights = make(values).concentration[..., 0, :]  # type: ignore[attr-defined]
+            own, left = take(weights, elements), np.delete(weights, taken, axis=-1)
+            return Beta(own, left.sum(axis=-1, keepdims=True) - own)
+
+        value = ONE - add(*[share for _, share in earlier]) if earlier else ONE
+        if len(earlier) + 1 < self.sizes[name]:
+            self._declare(Draw(alias, parents, beta))
+            value = value * Name(alias)
+        earlier.append((elements, value))
+        return value
+
+
+def _discrete_first(sources: list[Source]) -> tuple[Source, ...]:
+    """Continuous sources can be split at jumps only if what places the jumps comes before."""
+    early: dict[Source, None] = {}
+    names: set[str] = set()
+    for source in sources:
+        is_finite = isinstance(source, Cells) or (isinstance(source, Draw) and source.discrete)
+        if is_finite and source.parents <= names:
+            early[source] = None
+            names.update(source.names)
+    return (*early, *[source for source in sources if source not in early])
+
+
+def _unless_same(elements: Array | None, earlier: Array | None, value: Expr, fresh: Expr) -> Expr:
+    """Where two selections pick the same element, they are one variable."""
+    same = np.asarray(elements == earlier)
+    return Call("if", Constant(same), value, fresh) if same.any() else fresh

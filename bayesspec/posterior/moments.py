@@ -1,0 +1,233 @@
+"""The mean and standard deviation of an expression, and whether they exist."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import Values, evaluate, fold
+from bayesspec.expressions.structure import LinearForm, denominator, linear_form, value_range
+from bayesspec.expressions.tree import Call, Expr, Name, walk
+from bayesspec.posterior.cloud import Builder, Cloud, Scheme, spread
+from bayesspec.posterior.rules import continuous_rule
+from bayesspec.posterior.schemes import Estimate, inherited_error, plain_schemes, refine
+from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
+from bayesspec.posterior.steps import Forward, Posterior
+
+HEAVY = "its tails are too heavy"
+POLE = "it is a ratio whose denominator can be zero"
+UNDEFINED = "it has no value for some values of the parameters"
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Arrays are (batch, element), and NaN where the moment does not exist."""
+
+    mean: Array
+    sd: Array
+    error: Array
+    met: Array
+    reason: str = HEAVY
+
+
+@dataclass(frozen=True, eq=False)
+class _Linear:
+    """A part as a linear function of its childless draws, whose moments are known."""
+
+    part: Part
+    form: LinearForm
+    draws: dict[str, Draw]
+
+    def moments(self, values: Values) -> tuple[Array, Array]:
+        mean, variance = evaluate(self.form.offset, values), np.zeros(())
+        for name, draw in self.draws.items():
+            scale = sum(
+                evaluate(c, values) for c, target in self.form.terms if target == Name(name)
+            )
+            dist = draw.make(values)
+            idle = np.equal(scale, 0)
+            mean = mean + np.where(idle, 0, scale * dist.mean())
+            variance = variance + np.where(idle, 0, np.square(scale) * dist.variance())
+        return mean, variance
+
+    def sizes(self, values: Values, centre: Array | float = 0.0) -> Array:
+        """Roughly E|x| given the values; squared, it is roughly the second moment."""
+        mean, variance = self.moments(values)
+        return np.asarray(
+            np.abs(mean - centre) + np.sqrt(np.where(np.isnan(variance), 0, variance))
+        )
+
+
+def _linear(part: Part) -> _Linear:
+    draws: dict[str, Draw] = {}
+    parents = frozenset().union(*[source.parents for source in part.sources])
+    childless = [s for s in part.sources if isinstance(s, Draw) and s.name not in parents]
+    if (form := linear_form(part.expr, {draw.name for draw in childless})) is not None:
+        return _Linear(part, form, {draw.name: draw for draw in childless})
+    form = LinearForm(part.expr, ())
+    for draw in childless[-8:]:
+        if (wider := linear_form(part.expr, {*draws, draw.name})) is not None:
+            form, draws[draw.name] = wider, draw
+    return _Linear(part, form, draws)
+
+
+def has_pole(posterior: Posterior, expr: Expr, seen: set[str]) -> bool:
+    ranges = posterior.ranges
+    if all(map(math.isfinite, value_range(expr, ranges))):
+        return False
+    for node in walk(expr):
+        below = denominator(node)
+        if below is not None and below.names - posterior.discrete:
+            low, high = value_range(below, ranges)
+            if low < 0 < high and not _is_guarded(expr, below):
+                return True
+    fresh = expr.names - seen
+    seen |= fresh
+    steps = [step for name in fresh if isinstance(step := posterior.steps.get(name), Forward)]
+    return any(has_pole(posterior, arg, seen) for step in steps for arg in step.dist.expressions())
+
+
+def _is_guarded(expr: Expr, below: Expr) -> bool:
+    """Whether a test on the denominator's own names may keep it from zero; the tails then tell."""
+    tests = (n.args[0] for n in walk(expr) if isinstance(n, Call) and n.op == "if")
+    return any(below in set(walk(test)) for test in tests)
+
+
+def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
+    expr, shape = fold(expr, posterior.known), (posterior.batch, parts[0].width)
+    if has_pole(posterior, expr, set()):
+        return Moments(*np.full((2, *shape), np.nan), np.zeros(shape), np.array(True), POLE)
+    unbounded = not all(map(math.isfinite, value_range(expr, posterior.ranges)))
+    exists = np.ones((2, *shape), dtype=bool)
+    linears = []
+    for part in parts:
+        linear = _linear(part)
+        if unbounded and part.grids:
+            linear, found = _widened(linear)
+            exists &= found
+        linears.append(linear)
+
+    @cache
+    def at(linear: _Linear, scheme: Scheme, level: int) -> tuple[Cloud, Array, Array]:
+        part = linear.part
+        left_out = list(linear.draws.values())
+        cloud = Builder(
+            part, scheme, level, posterior.accuracy, part.kinks, left_out, unbounded
+        ).build()
+        return cloud, *linear.moments(cloud.values)
+
+    def summed(schemes: tuple[Scheme, ...], level: int) -> Array:
+        terms = [
+            at(linear, scheme, max(level, 0) if scheme.random else level)
+            for linear, scheme in zip(linears, schemes, strict=True)
+        ]
+        mass = sum(cloud.total(1.0) for cloud, _, _ in terms)
+        mean = sum(cloud.total(m) for cloud, m, _ in terms) / mass
+        centre = np.mean(mean, axis=0)
+        variance = sum(cloud.total(v + (m - centre) ** 2) for cloud, m, v in terms) / mass
+        sd = np.sqrt(np.maximum(variance, 0))
+        return np.concatenate([x + np.zeros(shape) for x in np.broadcast_arrays(mean, sd)], axis=1)
+
+    def compute(schemes: tuple[Scheme, ...], level: int) -> Estimate:
+        fine = summed(schemes, level)
+        value, error = fine.mean(axis=0), spread(fine)
+        clouds = [at(x, scheme, level)[0] for x, scheme in zip(linears, schemes, strict=True)]
+        if not all(cloud.exact or cloud.replicated for cloud in clouds):
+            error = error + 2 * np.abs(value - summed(schemes, level - 1).mean(axis=0))
+        found = exists & np.isfinite(value)
+        for linear, cloud in zip(linears, clouds, strict=True) if unbounded else ():
+            for probe in _probes(linear) if cloud.replicated else [cloud]:
+                converges, beyond = _tails(linear, probe)
+                found &= converges
+                beyond = beyond + np.zeros(shape)
+                error = error + np.stack(
+                    [beyond[0], np.fmin(beyond[1] / value[1], np.sqrt(beyond[1]))]
+                )
+        found[1] &= found[0]
+        value = np.where(found, value, np.nan)
+        unit = np.where(found[1], value[1], np.abs(value[0]))
+        noise = (
+            4e-16 * np.abs(value[0]) * np.sqrt(1 + sum(cloud.weight.size > 1 for cloud in clouds))
+        )
+        return Estimate(value, np.where(found, np.maximum(error - 8 * noise, 0), 0), unit, clouds)
+
+    by_part = {linear.part: linear for linear in linears}
+    estimate = refine(posterior, list(by_part), plain_schemes, compute)
+    mean, sd = estimate.value
+    inherited = max(inherited_error(posterior, parts), 1e-13) * np.nan_to_num(sd)
+    error = np.maximum(estimate.error.max(axis=0), inherited) + 4e-15 * np.nan_to_num(np.abs(mean))
+    undefined = np.isnan(mean).any() and any(
+        np.max(cloud.total(np.isnan(evaluate(linear.form.offset, cloud.values)))) > 1e-9
+        for linear, cloud in zip(linears, estimate.detail, strict=True)
+    )
+    return Moments(mean, sd, error, estimate.met, UNDEFINED if undefined else HEAVY)
+
+
+def _widened(linear: _Linear) -> tuple[_Linear, Array]:
+    """The part on grids that reach as far as its first two moments need, and which exist."""
+    part = linear.part
+    exists = np.ones((2, 1, part.width), dtype=bool)
+    centre = np.nan_to_num(linear.moments(part.typical())[0])
+
+    def sizes(source: Integrated, points: Array) -> Array:
+        size = linear.sizes(part.typical({source: points}), centre)
+        size = np.broadcast_to(size, (len(points), 1, 1, part.width)).reshape(len(points), -1)
+        return np.where(np.isnan(size := np.hstack([size, size**2])), 0, size)
+
+    sources = list(part.sources)
+    for position, source in enumerate(sources):
+        if isinstance(source, Integrated):
+            grid, found = source.grid.widened(partial(sizes, source))
+            exists &= found.reshape(2, 1, -1)
+            sources[position] = source if grid is source.grid else replace(source, grid=grid)
+    return replace(linear, part=replace(part, sources=tuple(sources))), exists
+
+
+def _probes(linear: _Linear) -> list[Cloud]:
+    """Random points stay near the middle, so go far out along each draw in turn."""
+    part, typical = linear.part, linear.part.typical()
+    probes = []
+    for draw in part.continuous[-40:]:
+        if isinstance(draw, Draw) and draw.name not in linear.draws:
+            rule = continuous_rule(draw.make(typical), np.empty((0, 1, 1, 1)), 0, long=True)
+            values = typical | {draw.name: rule.values}
+            for later in part.descendants(draw):
+                if isinstance(later, Draw):
+                    values[later.name] = later.make(values).quantile(np.array(0.55))
+            probes.append(Cloud(values, rule.weights, rule.depth))
+    return probes
+
+
+def _tails(linear: _Linear, cloud: Cloud) -> tuple[Array, Array]:
+    """Whether each of two moments converges, and how much of it lies past the rule's end.
+
+    The last half of the rule's depth is compared with the quarter before it.
+    """
+    if np.all(cloud.depth == 0):
+        return np.array(True), np.zeros((2, 1, 1))
+    size = linear.sizes(cloud.values)
+    size = np.where(np.isnan(size) | (cloud.weight == 0), 0, size)
+    usual = np.exp(
+        cloud.total(np.log(np.clip(size, 1e-300, 1e300)) * (size > 0)) / cloud.total(size > 0)
+    )[0]
+    outer, inner = cloud.depth > 0.5, (cloud.depth > 0.25) & (cloud.depth <= 0.5)
+    cut_off = any(
+        isinstance(source, Cells) and source.depth.any() for source in linear.part.sources
+    )
+    far = True if cut_off else size > 1e3 * usual
+    singular = any(isinstance(n, Call) and n.op in ("log", "log2", "log10", "logit", "log1p")
+                   for n in walk(linear.part.expr))  # fmt: skip
+    converges, beyond = [], []
+    for terms in (cloud.weight * size, cloud.weight * size * size):
+        plain = replace(cloud, weight=np.ones((1,) * terms.ndim))
+        last, before = (
+            plain.total(np.where(band & far, terms, 0))[0, 0] for band in (outer, inner)
+        )
+        ratio = np.where(last > 1e-14 * plain.total(terms)[0, 0], last / before, 0)
+        converges.append(np.isfinite(last) & (ratio < 0.7))
+        rest = last * ratio / (1 - ratio)
+        beyond.append(rest + singular * plain.total(np.where(cloud.depth > 1, terms, 0))[0, 0])
+    return np.stack(np.broadcast_arrays(*converges)), np.nan_to_num(np.broadcast_arrays(*beyond))

@@ -1,0 +1,143 @@
+"""A distribution over finite variables, by bucket elimination in log space (Dechter, 1999)."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.posterior.limits import TooWide, too_large
+
+MAX_ENTRIES = 60_000_000
+BATCH_ENTRIES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Potential:
+    names: tuple[str, ...]
+    log: Array  # an axis for each name, then the batch
+
+
+def log_sum(log: Array, axis: int | tuple[int, ...]) -> Array:
+    if log.size <= 256:
+        return np.asarray(np.logaddexp.reduce(log, axis=axis))
+    peak = np.max(log, axis=axis, keepdims=True)
+    peak[~np.isfinite(peak)] = 0
+    return np.asarray(np.log(np.exp(log - peak).sum(axis=axis)) + np.squeeze(peak, axis))
+
+
+def elimination_order(
+    scopes: Collection[Collection[str]], sizes: Mapping[str, int], last: Collection[str] = ()
+) -> tuple[list[str], int]:
+    """A greedy order (least weighted fill-in, then smallest table), and its tables' total size."""
+    neighbours: dict[str, set[str]] = {name: set() for name in sizes}
+    for scope in scopes:
+        for name in scope:
+            neighbours[name].update(scope)
+    for name, others in neighbours.items():
+        others.discard(name)
+
+    def cost(name: str) -> tuple[int, int]:
+        others = neighbours[name]
+        fill = sum(sizes[a] * sizes[b] for a in others for b in others - neighbours[a] if a < b)
+        return fill, sizes[name] * math.prod([sizes[other] for other in others])
+
+    costs = {name: cost(name) for name in sizes if name not in last}
+    order, total = [], math.prod(sizes[name] for name in last)
+    while costs and total <= MAX_ENTRIES:
+        name = min(costs, key=costs.__getitem__)
+        total += costs.pop(name)[1]
+        order.append(name)
+        others = neighbours.pop(name)
+        for other in others:
+            neighbours[other] = (neighbours[other] | others) - {name, other}
+        costs.update({other: cost(other) for other in others if other in costs})
+    if total > MAX_ENTRIES:
+        raise too_large(
+            f"summing over this network needs tables of over {MAX_ENTRIES:,} entries: "
+            "its variables are too densely connected, or have too many values"
+        )
+    return [*order, *last], total
+
+
+class Network:
+    def __init__(
+        self,
+        domains: Mapping[str, Array],
+        potentials: Sequence[Potential],
+        batch: int,
+    ) -> None:
+        self.domains, self.potentials, self.batch = domains, potentials, batch
+        self.depths: dict[str, Array] = {}  # how far into a cut-off tail each value lies
+        self.sizes = {name: len(values) for name, values in domains.items()}
+        self.conditionals, self.log_evidence = self._eliminate(())
+        self._joints: dict[tuple[str, ...], Array] = {}
+
+    def _eliminate(self, last: Sequence[str]) -> tuple[dict[str, Potential], Array]:
+        """Each variable's distribution given those eliminated after it, and the total mass."""
+        order, total = elimination_order([p.names for p in self.potentials], self.sizes, last)
+        if self.batch > 1 and total * self.batch > BATCH_ENTRIES:
+            raise TooWide(total * self.batch / BATCH_ENTRIES)
+        rank = {name: i for i, name in enumerate(order)}
+        buckets: dict[str, list[Potential]] = {name: [] for name in order}
+        log_mass = np.zeros(self.batch)
+        for potential in self.potentials:
+            if potential.names:
+                buckets[min(potential.names, key=rank.__getitem__)].append(potential)
+            else:
+                log_mass = log_mass + potential.log
+        conditionals = {}
+        for name in order:
+            scope = {name}.union(*[potential.names for potential in buckets[name]])
+            names = tuple(sorted(scope, key=rank.__getitem__))
+            log = np.zeros((self.sizes[name], *(1,) * len(names)))
+            for potential in buckets[name]:
+                log = log + self._spread(potential, names)
+            message = log_sum(log, 0)
+            conditionals[name] = Potential(names, np.fmax(log - message, -np.inf))
+            if names[1:]:
+                buckets[names[1]].append(Potential(names[1:], message))
+            else:
+                log_mass = log_mass + message
+        return conditionals, log_mass
+
+    def _spread(self, potential: Potential, names: tuple[str, ...]) -> Array:
+        own = potential.names
+        if own == names:
+            return potential.log
+        axes = [own.index(name) for name in names if name in own]
+        shape = [potential.log.shape[own.index(name)] if name in own else 1 for name in names]
+        return potential.log.transpose(*axes, len(own)).reshape(*shape, -1)
+
+    def _margin(self, potential: Potential, names: Sequence[str]) -> Potential:
+        summed = tuple(i for i, name in enumerate(potential.names) if name not in names)
+        kept = tuple(name for name in potential.names if name in names)
+        return Potential(kept, log_sum(potential.log, summed) if summed else potential.log)
+
+    def _belief(self, own: Potential, beliefs: Mapping[str, Potential]) -> Potential:
+        if len(own.names) == 1:
+            return own
+        given = self._margin(beliefs[own.names[1]], own.names[1:])
+        return Potential(own.names, own.log + self._spread(given, own.names))
+
+    @cached_property
+    def beliefs(self) -> dict[str, Potential]:
+        beliefs: dict[str, Potential] = {}
+        for name, conditional in reversed(self.conditionals.items()):
+            beliefs[name] = self._belief(conditional, beliefs)
+        return beliefs
+
+    def joint(self, names: tuple[str, ...]) -> Array:
+        """Log probabilities, with an axis for each name and then the batch."""
+        if names not in self._joints:
+            cliques = (self.beliefs[name] for name in names)
+            if clique := next((c for c in cliques if set(names) <= set(c.names)), None):
+                log = self._spread(self._margin(clique, names), names)
+            else:
+                conditionals = self._eliminate(names)[0]
+                log = np.asarray(sum(self._spread(conditionals[name], names) for name in names))
+            shape = (*[self.sizes[name] for name in names], self.batch)
+            self._joints[names] = log if log.shape == shape else np.broadcast_to(log, shape)
+        return self._joints[names]

@@ -1,0 +1,140 @@
+"""Gather the normal variables of an expression into as few linear forms as it needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import COMPARISONS, Values, evaluate
+from bayesspec.expressions.structure import LinearForm, linear_form
+from bayesspec.expressions.tree import ONE, ZERO, Call, Expr, Name, add, map_args
+from bayesspec.families import Distribution, Normal
+from bayesspec.posterior.sources import Draw
+from bayesspec.posterior.steps import Loading, Normals
+
+T = TypeVar("T")
+
+
+class Remembered(Generic[T]):
+    """A function of some named values that keeps its last few results, by the arrays' identity."""
+
+    def __init__(self, names: frozenset[str], compute: Callable[[Values], T]) -> None:
+        self.names, self.compute = sorted(names), compute
+        self.results: dict[tuple[int, ...], tuple[list[Array], T]] = {}
+
+    def __call__(self, values: Values) -> T:
+        arrays = [values[name] for name in self.names]
+        key = tuple(map(id, arrays))
+        found = self.results.pop(key, None) or (arrays, self.compute(values))
+        self.results[key] = found
+        if len(self.results) > 6:
+            del self.results[next(iter(self.results))]
+        return found[1]
+
+
+@dataclass(frozen=True)
+class Atom:
+    parents: frozenset[str]
+    normals: Callable[[Values], Normals]
+
+
+def covariance(first: list[Loading], second: list[Loading]) -> Array:
+    total = np.zeros(())
+    for a in first:
+        for b in second:
+            if a.space == b.space:
+                shared = np.einsum("...i,...i->...", a.weights, b.weights)
+                total = total + (shared if a.members is None else shared * (a.members == b.members))
+    return total
+
+
+@dataclass(frozen=True)
+class _Conditioned:
+    loadings: list[Loading]
+    row: list[Array]  # of the Cholesky factor, left of the diagonal
+    mean: Array
+    sd: Array
+
+
+class NormalForms:
+    """Each form becomes a draw: normal, given the earlier forms that it is correlated with."""
+
+    def __init__(self, declare: Callable[[Draw], None]) -> None:
+        self.declare = declare
+        self.atoms: dict[str, Atom] = {}
+        self.names: dict[LinearForm, Name] = {}
+        self.earlier: list[tuple[Draw, Remembered[_Conditioned]]] = []
+
+    def reduce(self, expr: Expr, whole: bool = False) -> Expr:
+        """The expression with no atom left in it. A `whole` one is a single draw if it can be."""
+        if expr.names.isdisjoint(self.atoms):
+            return expr
+        if isinstance(expr, Call) and expr.op in COMPARISONS and all(a.names for a in expr.args):
+            return Call(expr.op, self.reduce(expr.args[0] - expr.args[1]), ZERO)
+        terms = expr.args if isinstance(expr, Call) and expr.op == "add" else (expr,)
+        offsets, linear = [], []
+        for term in terms:
+            if (form := linear_form(term, self.atoms.keys())) is not None:
+                offsets.append(form.offset)
+                linear.extend(form.terms)
+            elif isinstance(term, Call):
+                offsets.append(map_args(term, self.reduce))
+        if not linear:
+            return add(*offsets)
+        if whole:
+            return self._draw(LinearForm(add(*offsets), tuple(linear)))
+        if len(linear) == 1:
+            ((coefficient, atom),) = linear
+            return add(*offsets, coefficient * self._draw(LinearForm(ZERO, ((ONE, atom),))))
+        return add(*offsets, self._draw(LinearForm(ZERO, tuple(linear))))
+
+    def _draw(self, form: LinearForm) -> Name:
+        if form in self.names:
+            return self.names[form]
+        name = self.names[form] = Name(f"~{len(self.names)}")
+        arguments = (form.offset, *[coefficient for coefficient, _ in form.terms])
+        earlier = list(self.earlier)
+        parents = frozenset().union(
+            *[argument.names for argument in arguments],
+            *[self.atoms[atom.identity].parents for _, atom in form.terms],
+            *[draw.parents | {draw.name} for draw, _ in earlier[-1:]],
+        )
+        conditioned = Remembered(parents, lambda values: self._condition(form, earlier, values))
+
+        def make(values: Values) -> Distribution:
+            given = conditioned(values)
+            return Normal(given.mean, np.maximum(given.sd, 1e-300))
+
+        draw = Draw(name.name, parents, make, arguments=arguments)
+        self.earlier.append((draw, conditioned))
+        self.declare(draw)
+        return name
+
+    def _condition(
+        self, form: LinearForm, earlier: list[tuple[Draw, Remembered[_Conditioned]]], values: Values
+    ) -> _Conditioned:
+        mean = evaluate(form.offset, values)
+        sums: dict[tuple[object, bytes], Loading] = {}
+        for coefficient, atom in form.terms:
+            scale = evaluate(coefficient, values)
+            own_mean, loadings = self.atoms[atom.identity].normals(values)
+            mean = mean + scale * own_mean
+            for own in loadings:
+                key = own.space, b"" if own.members is None else own.members.tobytes()
+                weights = scale[..., None] * own.weights + (sums[key].weights if key in sums else 0)
+                sums[key] = Loading(own.space, own.members, weights)
+        loadings = list(sums.values())
+        variance = covariance(loadings, loadings)
+        row: list[Array] = []
+        for draw, conditioned in earlier:
+            other = conditioned(values)
+            shared = covariance(loadings, other.loadings) - sum(map(np.multiply, row, other.row))
+            row.append(np.where(other.sd > 0, shared / other.sd, 0.0))
+            mean = mean + row[-1] * np.where(
+                other.sd > 0, (values[draw.name] - other.mean) / other.sd, 0
+            )
+        left = variance - sum(map(np.square, row))
+        sd = np.sqrt(np.where(left > 1e-14 * variance, left, 0.0) if row else variance)
+        return _Conditioned(loadings, row, mean, sd)

@@ -1,0 +1,128 @@
+"""Quadrature rules for one variable. Each puts its nodes on a new leading axis."""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+from scipy import special
+
+from bayesspec.arrays import Array
+from bayesspec.families import Categorical, Distribution, Fixed
+from bayesspec.posterior.grid import REPLICATES
+from bayesspec.posterior.limits import TooFine
+from bayesspec.posterior.roots import joined
+
+DEEPEST = 1e-140  # the tail probability that a long rule reaches
+NEGLIGIBLE = 1e-17
+
+
+@dataclass(frozen=True)
+class Rule:
+    values: Array
+    weights: Array
+    depth: Array | float = 0.0  # log tail probability, as a share of the furthest that is usable
+
+
+def leading(values: Array, rank: int) -> Array:
+    return values.reshape(-1, *(1,) * rank)
+
+
+@cache
+def _tanh_sinh(level: int, long: bool) -> tuple[Array, Array, Array]:
+    """u, 1 - u and weights on (0, 1), after Takahasi and Mori (1974)."""
+    step = 0.2 * 0.7 ** min(level, 2) * 0.5 ** max(level - 2, 0)
+    count = int((5.33 if long else 3.15) / step)
+    t = step * np.arange(-count, count + 1)
+    u, v = special.expit(np.pi * np.sinh(t)), special.expit(-np.pi * np.sinh(t))
+    weights = u * v * np.cosh(t)
+    return u, v, weights / weights.sum()
+
+
+def scores(level: int, long: bool, rank: int) -> tuple[Array, Array, Array]:
+    u, v, weights = _tanh_sinh(level, long)
+    return leading(u, rank), leading(v, rank), leading(weights, rank)
+
+
+def tails_at(dist: Distribution, cuts: Array) -> tuple[Array, Array]:
+    """The cdf and sf at ascending cuts, with those at both infinities added."""
+    zero, one = np.zeros((1,) * cuts.ndim), np.ones((1,) * cuts.ndim)
+    return joined(zero, dist.cdf(cuts), one), joined(one, dist.sf(cuts), zero)
+
+
+def masses(below: Array, above: Array) -> Array:
+    """Between successive cuts, each from its nearer tail."""
+    mass = np.where(below[:-1] < 0.5, below[1:] - below[:-1], above[:-1] - above[1:])
+    return np.asarray(np.maximum(mass, 0))
+
+
+def continuous_rule(dist: Distribution, cuts: Array, level: int, long: bool) -> Rule:
+    """Tanh-sinh in probability on each piece between cuts, so the scale does not matter."""
+    rank = cuts.ndim - 1
+    p, q, weights = scores(level, long, rank)
+    if len(cuts):
+        below, above = tails_at(dist, cuts)
+        mass = masses(below, above)
+        pieces = (
+            below[:-1] + mass * p[:, None],
+            above[1:] + mass * q[:, None],
+            mass * weights[:, None],
+        )
+        p, q, weights = (piece.reshape(-1, *piece.shape[2:]) for piece in pieces)
+        p, q = np.where(weights > 0, p, 0.5), np.where(weights > 0, q, 0.5)
+    values = dist.quantile(p, q)
+    if not long:
+        return Rule(values, weights)
+    # Floats run out near a finite end: stop short of it, and measure depth to there.
+    low, high = dist.support()
+    low = np.where(np.isfinite(low), low + np.maximum(1e-14 * np.abs(low), 1e-300), low)
+    high = np.where(np.isfinite(high), high - np.maximum(1e-14 * np.abs(high), 1e-300), high)
+    reach = np.where(p < q, dist.cdf(low), dist.sf(high))
+    depth = np.log(np.minimum(p, q)) / np.log(np.clip(reach, DEEPEST, 0.4))
+    return Rule(np.clip(values, low, high), weights, depth)
+
+
+def listed_values(
+    dist: Distribution, relevant: Array, most: float, tail: float = NEGLIGIBLE
+) -> Array:
+    """The values of a discrete distribution that matter at the `relevant` nodes."""
+    rank = relevant.ndim
+    if isinstance(dist, Categorical):
+        return leading(np.asarray(dist.values, dtype=float), rank)
+    if isinstance(dist, Fixed):
+        return np.asarray(dist.value + np.zeros((1,) * (rank + 1)))
+    low, high = dist.support()
+    if not np.all(high - low <= 64):
+        low, high = dist.quantile(np.array(tail)), dist.quantile(np.ones(()), np.array(tail))
+    count = np.max(np.where(relevant, high - low, 0)) + 1
+    if not count <= most:
+        raise TooFine
+    return np.asarray(low + leading(np.arange(count), rank))
+
+
+def panel_rule(edges: Array, cuts: Array, level: int) -> tuple[Array, Array]:
+    """Gauss-Legendre positions and widths between every two of the edges and cuts."""
+    ends = np.sort(joined(edges, np.clip(cuts, edges[0], edges[-1])), axis=0)
+    points, weights = _gauss_legendre(6 + 2 * level)
+    half = np.diff(ends, axis=0) / 2
+    positions = ends[:-1] + half * (1 + leading(points, ends.ndim))
+    widths = half * leading(weights, ends.ndim)
+    return positions.reshape(-1, *ends.shape[1:]), widths.reshape(-1, *ends.shape[1:])
+
+
+@cache
+def _gauss_legendre(count: int) -> tuple[Array, Array]:
+    return np.polynomial.legendre.leggauss(count)
+
+
+@lru_cache(maxsize=4)
+def sobol_scores(dimension: int, each: int, seed: int, shuffled: bool) -> Array:
+    """REPLICATES scrambles of `each` points; `shuffled` to pair them with other Sobol points."""
+    from scipy.stats import qmc
+
+    rng = np.random.default_rng([seed, dimension])
+    blocks = [
+        qmc.Sobol(dimension, rng=rng).random_base2((each - 1).bit_length())[:each]
+        for _ in range(REPLICATES)
+    ]
+    points = np.concatenate([rng.permutation(block) if shuffled else block for block in blocks])
+    return np.ascontiguousarray(points.T + 2.0**-31)

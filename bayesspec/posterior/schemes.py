@@ -1,0 +1,221 @@
+"""Choose how to integrate, and refine until the error meets the tolerance."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import evaluate
+from bayesspec.expressions.structure import is_smooth
+from bayesspec.expressions.tree import Expr
+from bayesspec.families import Categorical, Fixed, Mixture
+from bayesspec.posterior.cloud import Scheme
+from bayesspec.posterior.limits import TooFine, too_large
+from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
+from bayesspec.posterior.steps import Posterior
+
+EXACT, QUADRATURE, SAMPLED = 1e-9, 1e-6, 1e-2  # default tolerances
+SAMPLED_AIM = 3e-3
+MOST_JUMPS = 12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Arrays are (quantity, batch, element). The error is judged in multiples of `unit`."""
+
+    value: Array
+    error: Array
+    unit: Array | float = 1.0
+    detail: Any = None
+    met: Array = field(default_factory=lambda: np.array(True))
+
+    def excess(self, tolerance: float) -> Array:
+        ratio = np.where(self.error == 0, 0, self.error / (self.unit * tolerance))
+        return np.where(np.isnan(self.value), 0, np.fmin(ratio, np.inf))
+
+
+def has_sobol_grid(part: Part) -> bool:
+    return any(grid.method == "sobol" for grid in part.grids)
+
+
+def _can_be_cut(part: Part, kinks: Sequence[Expr]) -> bool:
+    """Whether quadrature can follow the kinks: any number in one dimension, but few in several."""
+    if has_sobol_grid(part):
+        return False
+    crossed = sum(not kink.names <= part.discrete for kink in kinks)
+    return crossed <= (MOST_JUMPS if part.dimension > 1 else 50 * MOST_JUMPS)
+
+
+def _can_be_line(part: Part, source: Draw | Integrated, discrete_too: bool) -> bool:
+    if not all(isinstance(s, Draw) and not s.discrete for s in part.descendants(source)):
+        return False
+    if isinstance(source, Integrated):
+        return source.grid.method != "sobol"
+    if not source.discrete and len(part.continuous) <= 6:
+        return True
+    dist = source.make(part.typical())
+    if source.discrete:
+        whole = not isinstance(dist, Categorical | Fixed | Mixture)
+        return discrete_too and whole and not part.descendants(source)
+    return not dist.atoms()
+
+
+def _variation(part: Part, scheme: Scheme, exprs: Sequence[Expr]) -> list[Array]:
+    """How far each expression moves as the line goes from one sd below centre to one above."""
+    source = scheme.line
+    assert source is not None
+    if isinstance(source, Draw):
+        moved = np.array([0.16, 0.84]).reshape(2, 1, 1, 1)
+    else:
+        centre, axes = source.centre_and_axes
+        moved = np.stack([centre - axes[scheme.axis], centre + axes[scheme.axis]])
+    values = part.typical({source: moved})
+    ends = [evaluate(expr, values) + np.zeros((2, 1, part.batch, part.width)) for expr in exprs]
+    return [np.nan_to_num(np.abs(end[1] - end[0])) for end in ends]
+
+
+def ranked_lines(part: Part, exprs: Sequence[Expr], discrete_too: bool) -> list[Scheme]:
+    """The sources that can be taken exactly. The one that moves the expressions most leaves the
+    smoothest integral over the rest."""
+    sources = [s for s in part.sources[-8:] if isinstance(s, Draw | Integrated)]
+    schemes = [
+        Scheme(source, axis)
+        for source in sources
+        if _can_be_line(part, source, discrete_too)
+        for axis in range(source.grid.dimension if isinstance(source, Integrated) else 1)
+    ]
+    if len(schemes) < 2 or not exprs:
+        return schemes
+    moves = np.array([_variation(part, scheme, exprs) for scheme in schemes])
+    shares = (moves / np.maximum(moves.max(axis=0), 1e-300)).reshape(len(schemes), -1).mean(axis=1)
+    cheap = [1 if s.line and part.descendants(s.line) else 3 for s in schemes]
+    order = np.argsort(-shares * cheap, kind="stable")
+    return [schemes[k] for k in order[:3] if k == order[0] or shares[k] > 1e-3]
+
+
+def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[Scheme]:
+    """In the order to try them. The last is random."""
+    if not is_event and part.leaf is not None and not has_sobol_grid(part):
+        yield Scheme(part.leaf)
+    cut = _can_be_cut(part, exprs)
+    lines = ranked_lines(part, exprs, is_event) if cut or len(exprs) <= 2 else []
+    if cut:
+        yield from (scheme for scheme in lines if is_event or scheme.line is not part.leaf)
+        if is_event and (not lines or not part.continuous):
+            yield Scheme()
+    leaves = [s for s in lines if isinstance(s.line, Draw) and not part.descendants(s.line)]
+    yield replace(leaves[0] if leaves and len(exprs) <= 2 else Scheme(), random=True)
+
+
+def plain_schemes(part: Part) -> Iterator[Scheme]:
+    """With no line: the lattice's axes are only directions to cut along."""
+    if _can_be_cut(part, part.kinks):
+        lattices = any(grid.method == "lattice" for grid in part.grids) and part.kinks
+        ranked = ranked_lines(part, part.kinks, False) if lattices else []
+        yield from [Scheme(axis=s.axis) for s in ranked if isinstance(s.line, Integrated)] or [
+            Scheme()
+        ]
+    yield Scheme(random=True)
+
+
+def inherited_error(posterior: Posterior, parts: Sequence[Part]) -> float:
+    """What the solvers left, in posterior sds or absolute probability."""
+    errors = [0.0]
+    for source in (source for part in parts for source in part.sources):
+        if isinstance(source, Integrated):
+            errors.append(source.grid.error)
+        elif isinstance(source, Cells | Draw):
+            errors.append(posterior.network_error if isinstance(source, Cells) else source.error)
+    return max(errors)
+
+
+def tolerances(posterior: Posterior, parts: Sequence[Part], random: bool) -> tuple[float, float]:
+    """The error to aim at, and the most to accept."""
+    if (asked := posterior.accuracy.tolerance) is not None:
+        return asked, asked
+    owed = max(
+        QUADRATURE, posterior.network_tolerance, *[g.tolerance for p in parts for g in p.grids]
+    )
+    several = max(part.dimension + len(part.discrete) for part in parts)
+    rough = any(len(part.kinks) > 1 or not all(map(is_smooth, part.kinks)) for part in parts)
+    rough = rough or any(part.kinks and not _is_comparison(part.expr) for part in parts)
+    accepted = max(owed, SAMPLED) if several > 3 or (several > 1 and rough) else owed
+    return (max(owed, SAMPLED_AIM) if random else owed), accepted
+
+
+def _is_comparison(expr: Expr) -> bool:
+    return getattr(expr, "op", None) in ("<", "<=", ">", ">=", "div")
+
+
+def refine(
+    posterior: Posterior,
+    parts: Sequence[Part],
+    schemes: Callable[[Part], Iterator[Scheme]],
+    compute: Callable[[tuple[Scheme, ...], int], Estimate],
+) -> Estimate:
+    """Each entry keeps the first estimate that is good enough, or else its best."""
+    pending = [schemes(part) for part in parts]
+
+    @cache
+    def attempt(number: int) -> tuple[Scheme, ...]:
+        before = attempt(number - 1) if number else [Scheme()] * len(parts)
+        return tuple(next(own, last) for own, last in zip(pending, before, strict=True))
+
+    aim, accepted = tolerances(posterior, parts, False)
+    best: Estimate | None = None
+
+    def improve(chosen: tuple[Scheme, ...], levels: Iterator[int] | range, goal: float) -> float:
+        nonlocal best
+        reached, stalls = np.inf, 0
+        for level in levels:
+            try:
+                estimate = compute(chosen, level)
+            except TooFine:
+                break
+            best = estimate if best is None else _better(best, estimate, aim)
+            excess = float(
+                np.minimum(estimate.excess(aim), 1e300)[best.excess(aim) > 1].max(initial=0)
+            )
+            stalls = stalls + 1 if excess > 0.7 * reached else 0
+            reached = min(reached, excess)
+            if best.excess(goal).max() <= 1 or stalls >= 4:
+                break
+        return reached
+
+    def settled(goal: float) -> bool:
+        return best is not None and bool(best.excess(goal).max() <= 1)
+
+    tried: dict[tuple[Scheme, ...], float] = {}
+    for number in count():
+        chosen = attempt(number)
+        if all(scheme.random for scheme in chosen) or chosen in tried:
+            break
+        tried[chosen] = improve(chosen, range(3), aim)
+        if settled(aim):
+            break
+    for promising in sorted(tried, key=tried.__getitem__)[:2]:
+        if not settled(aim) and tried[promising] < np.inf:
+            improve(promising, count(3), aim)
+    sampled_aim = tolerances(posterior, parts, True)[0]
+    if not settled(sampled_aim):
+        improve(chosen, count(), sampled_aim)
+    if best is None:
+        raise too_large("this question needs more nodes than any rule can hold")
+    return replace(best, met=(best.excess(accepted) <= 1).all(axis=0))
+
+
+def _better(old: Estimate, new: Estimate, tolerance: float) -> Estimate:
+    before, after = old.excess(tolerance), new.excess(tolerance)
+    if before.shape != after.shape:
+        return new if after.max() < before.max() else old
+    take = (before > 1) & (after < before)
+    return Estimate(
+        np.where(take, new.value, old.value),
+        np.where(take, new.error, old.error),
+        np.where(take, new.unit, old.unit),
+        new.detail if after.max() < before.max() else old.detail,
+    )

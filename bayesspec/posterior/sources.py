@@ -1,0 +1,162 @@
+"""The random things that one expression depends on, in an order they can be drawn in."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import Values
+from bayesspec.expressions.structure import switches
+from bayesspec.expressions.tree import Expr, Name
+from bayesspec.families import Distribution
+from bayesspec.model.ir import Dist
+from bayesspec.posterior.grid import Grid, Nodes
+from bayesspec.posterior.limits import TooFine, TooWide
+from bayesspec.posterior.steps import OnGrid
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """One variable, with a distribution given its parents."""
+
+    name: str
+    parents: frozenset[str]
+    make: Callable[[Values], Distribution]
+    discrete: bool = False
+    dist: Dist | None = None  # where `make` is just this, instantiated
+    arguments: tuple[Expr, ...] = ()  # expressions inside `make`, which may have kinks
+    error: float = 0.0
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name,)
+
+
+@dataclass(frozen=True, eq=False)
+class Gate:
+    """The chance of the mixture component that a later draw is taken from."""
+
+    parents: frozenset[str]
+    weight: Callable[[Values], Array]
+    names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Every combination of some of the network's variables."""
+
+    names: tuple[str, ...]
+    values: Mapping[str, Array]  # each (cell,)
+    log_weights: Array  # (cell, batch)
+    depth: Array  # (cell,)
+    parents: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class Integrated:
+    step: OnGrid
+    grid: Grid
+    parents: frozenset[str] = frozenset()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.step.names
+
+    def nodes(self, level: int, rough: bool = False) -> Nodes:
+        nodes = self.grid.rough_nodes(level) if rough else self.grid.nodes(level)
+        if nodes is None:
+            raise TooFine
+        return nodes
+
+    def at(self, points: Array) -> dict[str, Array]:
+        """The values at points shaped (..., probe, batch, 1, d)."""
+        if points.shape[-2] > 1:
+            raise TooWide
+        return self.step.values(points[..., 0, :])
+
+    def at_nodes(self, nodes: Nodes, rank: int) -> dict[str, Array]:
+        """The same arrays each time, so that what was worked out from them can be reused."""
+        if (nodes, rank) not in self.step.placed:
+            points = nodes.points.reshape(len(nodes.points), *(1,) * rank, -1)
+            self.step.placed[nodes, rank] = self.at(points)
+        return self.step.placed[nodes, rank]
+
+    @cached_property
+    def centre_and_axes(self) -> tuple[Array, Array]:
+        """The mean point, and one standard deviation along each axis of the rule."""
+        nodes = self.nodes(0)
+        centre = nodes.weights @ nodes.points
+        offsets = nodes.points - centre
+        covariance = (offsets.T * nodes.weights) @ offsets
+        return centre, np.linalg.cholesky(covariance + 1e-12 * np.diag(np.diag(covariance))).T
+
+
+Source: TypeAlias = Draw | Gate | Cells | Integrated
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """An expression and its sources, in one branch of the posterior."""
+
+    expr: Expr
+    sources: tuple[Source, ...]
+    batch: int
+    width: int  # how many elements the expression has
+
+    @cached_property
+    def leaf(self) -> Draw | None:
+        """The draw that the expression simply is."""
+        last = self.sources[-1] if self.sources else None
+        return last if isinstance(last, Draw) and self.expr == Name(last.name) else None
+
+    @property
+    def dimension(self) -> int:
+        return sum(s.grid.dimension if isinstance(s, Integrated) else 1 for s in self.continuous)
+
+    @cached_property
+    def discrete(self) -> frozenset[str]:
+        return frozenset(n for s in self.sources if s not in self.continuous for n in s.names)
+
+    @cached_property
+    def grids(self) -> list[Grid]:
+        return [source.grid for source in self.sources if isinstance(source, Integrated)]
+
+    @cached_property
+    def continuous(self) -> list[Draw | Integrated]:
+        return [
+            source
+            for source in self.sources
+            if isinstance(source, Integrated) or (isinstance(source, Draw) and not source.discrete)
+        ]
+
+    @cached_property
+    def kinks(self) -> list[Expr]:
+        """Expressions at whose zeros the expression, or a draw's distribution, is not smooth."""
+        arguments = [x for s in self.sources if isinstance(s, Draw) for x in s.arguments]
+        return list(dict.fromkeys(k for x in (*arguments, self.expr) for k in switches(x)))
+
+    def descendants(self, source: Source) -> list[Source]:
+        reached, found = set(source.names), []
+        for later in self.sources[self.sources.index(source) + 1 :]:
+            if not reached.isdisjoint(later.parents):
+                found.append(later)
+                reached.update(later.names)
+        return found
+
+    def typical(self, moved: Mapping[Source, Array | float] = {}) -> dict[str, Array]:
+        """Values at a central point. `moved` gives draws another score, and grids other points."""
+        values: dict[str, Array] = {}
+        for source in self.sources:
+            if isinstance(source, Draw):
+                score = np.asarray(moved.get(source, 0.55))
+                values[source.name] = np.atleast_1d(source.make(values).quantile(score))
+            elif isinstance(source, Integrated):
+                points = np.asarray(moved.get(source, source.centre_and_axes[0]))
+                values |= source.at(points[..., None, None, None, :])
+            elif isinstance(source, Cells):
+                likeliest = source.log_weights.argmax(axis=0)
+                values |= {name: x[likeliest, None] for name, x in source.values.items()}
+        return values

@@ -1,0 +1,108 @@
+"""The one `Posterior`: a recipe that draws each unknown given those before it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import Values
+from bayesspec.expressions.structure import Range
+from bayesspec.expressions.tree import Expr
+from bayesspec.families import Distribution
+from bayesspec.model.ir import Dist
+from bayesspec.posterior.grid import Grid, Nodes
+from bayesspec.posterior.network import Network
+from bayesspec.posterior.transforms import Bijection
+
+
+@dataclass(frozen=True, eq=False)
+class Forward:
+    """An unknown that no observation informs, so it keeps its own distribution."""
+
+    dist: Dist
+
+
+class Closed(ABC):
+    """An unknown whose elements, given `parents`, are independent with a known distribution."""
+
+    parents: frozenset[str]
+    family: str | None = None  # of the conditional, where it is always one plain family
+    discrete = False
+    error = 0.0  # of the conditional itself, where it is numerical
+
+    @abstractmethod
+    def conditional(self, values: Values, elements: Array | None) -> Distribution: ...
+
+    def stated(self, field: str, elements: Array | None) -> Array | None:
+        """A field of the summary that only the solver knows, such as `prior_weight`."""
+        return None
+
+
+@dataclass(frozen=True)
+class Loading:
+    """How a normal variable depends on one set of independent standard normals.
+
+    The set is named by `space`, and by `members` where each group has a set of its own.
+    """
+
+    space: object
+    members: Array | None  # (element,)
+    weights: Array  # (..., element, normal)
+
+
+Normals: TypeAlias = tuple[Array, list[Loading]]  # the mean, and the loadings
+
+
+class Gaussian(ABC):
+    """Unknowns that are jointly normal given `parents`."""
+
+    parents: frozenset[str]
+
+    @abstractmethod
+    def normals(self, values: Values, name: str, elements: Array | None) -> Normals: ...
+
+
+@dataclass(frozen=True, eq=False)
+class OnGrid:
+    """Unknowns that were integrated numerically, together."""
+
+    grid: Grid
+    names: tuple[str, ...]
+    values: Callable[[Array], dict[str, Array]]  # from points (..., d) to arrays (..., element)
+    # For an unknown with one coordinate of its own for each element: the first, and the map.
+    coordinates: Mapping[str, tuple[int, Bijection]]
+    # The same density times a function of the unknowns' values, integrated afresh.
+    tilted: Callable[[Callable[[Values], Array]], Grid]
+    placed: dict[tuple[Nodes, int], dict[str, Array]] = field(default_factory=dict)
+
+
+Step: TypeAlias = Forward | Closed | Gaussian | OnGrid
+
+
+@dataclass(frozen=True, eq=False)
+class Switched:
+    """Unknowns whose recipe differs from one cell of some discrete unknowns to the next."""
+
+    branches: list[tuple[dict[str, float], Mapping[str, Step]]]
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    tolerance: float | None = None  # as asked for; None leaves each method its default
+    seed: int = 0
+    nodes: int = 300_000  # the most in any one rule
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    batch: int
+    steps: Mapping[str, Step | Switched]  # every unknown that is not in the network
+    network: Network | None
+    sizes: Mapping[str, int]  # of the unknowns that have elements
+    discrete: frozenset[str]
+    ranges: Mapping[str, Range]
+    known: Mapping[str, Expr]
+    accuracy: Accuracy = Accuracy()
+    network_error: float = 0.0  # of the network's probabilities, where they were integrated
+    network_tolerance: float = 0.0

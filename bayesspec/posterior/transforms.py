@@ -1,0 +1,61 @@
+"""Maps from the whole line onto an interval."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayesspec.arrays import Array
+
+
+@dataclass(frozen=True)
+class Bijection:
+    """Rising from `lower` to `upper`; None is an open end. A log or logit, where there is an end."""
+
+    lower: Array | None
+    upper: Array | None
+
+    def value(self, u: Array) -> Array:
+        lower, upper = self.lower, self.upper
+        if lower is None:
+            return u if upper is None else np.asarray(upper - np.exp(-u))
+        if upper is None:
+            return np.asarray(lower + np.exp(u))
+        # Measured from the nearer end, so that an end at zero keeps its precision.
+        gap = (upper - lower) * special.expit(-np.abs(u))
+        return np.where(u < 0, lower + gap, upper - gap)
+
+    def log_gaps(self, u: Array) -> tuple[Array, Array]:
+        """log(value - lower) and log(upper - value), with no rounding to an end."""
+        if self.lower is None or self.upper is None:
+            endless = np.full(np.shape(u), np.inf)
+            return (endless if self.lower is None else u), (endless if self.upper is None else -u)
+        log_width = np.log(self.upper - self.lower)
+        return log_width + special.log_expit(u), log_width + special.log_expit(-u)
+
+    def log_slope(self, u: Array) -> Array:
+        if self.lower is None and self.upper is None:
+            return np.zeros(np.shape(u))
+        above, below = self.log_gaps(u)
+        if self.lower is None or self.upper is None:
+            return below if self.lower is None else above
+        return np.asarray(above + below - np.log(self.upper - self.lower))
+
+    def coordinate(self, x: Array) -> Array:
+        """Infinite at and beyond the ends."""
+        if self.lower is None and self.upper is None:
+            return x
+        above = 0 if self.lower is None else np.log(np.maximum(x - self.lower, 0))
+        below = 0 if self.upper is None else np.log(np.maximum(self.upper - x, 0))
+        return np.asarray(above - below)
+
+    def element(self, position: int) -> "Bijection":
+        lower, upper = (
+            None if end is None else np.ravel(end)[position % np.size(end)]
+            for end in (self.lower, self.upper)
+        )
+        return Bijection(lower, upper)
+
+
+def between(lower: Array, upper: Array) -> Bijection:
+    return Bijection(*(end if np.isfinite(end).all() else None for end in (lower, upper)))
