@@ -1,0 +1,1 @@
+"""Route a joint density to the solvers that its structure allows."""

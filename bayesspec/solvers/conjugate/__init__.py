@@ -1,0 +1,1 @@
+"""Unknowns that integrate out in closed form."""

@@ -1,0 +1,204 @@
+"""One normal factor as rows of a least-squares problem.
+
+The columns are the local unknowns (one element for each group), the shared unknowns, and last
+the constant. Orthogonal steps shrink the rows to a few, and change no sum of squares.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import Values, evaluate, fold
+from bayesspec.expressions.structure import LinearForm, linear_form
+from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, walk
+from bayesspec.model.factors import Factor, rows_are_separate, some_rows
+from bayesspec.solvers.blocks import Totals, positions_of
+from bayesspec.solvers.conjugate.terms import as_normal
+
+MOST_ENTRIES = 4_000_000  # of a design held at once
+
+
+@dataclass(frozen=True)
+class Layout:
+    local: tuple[str, ...]
+    groups: int
+    shared: Mapping[str, slice]  # each one's columns, after the local ones
+    sizes: Mapping[str, int]
+
+    @property
+    def width(self) -> int:
+        return max((columns.stop for columns in self.shared.values()), default=0) + 1
+
+
+@dataclass(frozen=True)
+class Rows:
+    local: Array | None  # (..., batch, group, row, local + shared + 1)
+    shared: Array | None  # (..., batch, row, shared + 1)
+
+
+def residual_form(factor: Factor, names: frozenset[str]) -> LinearForm | None:
+    if (normal := as_normal(factor)) is None or not names.isdisjoint(normal[2].names):
+        return None
+    form = linear_form(normal[1] - normal[0], names)
+    for _, target in form.terms if form else ():
+        if isinstance(target, Call) and fold(target.args[1], {}).names:
+            return None
+    return form and LinearForm(
+        fold(form.offset, {}), tuple((fold(c, {}), fold(target, {})) for c, target in form.terms)
+    )
+
+
+def owner(target: Expr) -> str:
+    return str((target.args[0] if isinstance(target, Call) else target).identity)
+
+
+def triangle(matrix: Array) -> Array:
+    if matrix.shape[-2] <= matrix.shape[-1]:
+        return matrix
+    return np.asarray(np.linalg.qr(np.nan_to_num(matrix), mode="r"))
+
+
+def designs(factor: Factor, names: frozenset[str], layout: Layout) -> list["Design"]:
+    step = max(1000, MOST_ENTRIES // (layout.width + len(layout.local)))
+    if factor.rows <= step or not factor.observed or not rows_are_separate(factor):
+        return [Design(factor, names, layout)]
+    slices = [slice(start, start + step) for start in range(0, factor.rows, step)]
+    return [Design(some_rows(factor, rows), names, layout) for rows in slices]
+
+
+class Design:
+    def __init__(self, factor: Factor, names: frozenset[str], layout: Layout) -> None:
+        self.factor, self.layout = factor, layout
+        normal, form = as_normal(factor), residual_form(factor, names)
+        assert normal is not None and form is not None
+        self.form, self.sd = form, normal[2]
+        # Other unknowns that enter linearly get columns too, so the rows still shrink just once.
+        self.extra: dict[str, slice] = {}
+        wider = residual_form(factor, names | form.offset.names) if form.offset.names else form
+        self.common, self.by_row = _split(self.sd, layout.sizes)
+        self.is_fixed = (
+            wider is not None
+            and not any(coefficient.names for coefficient, _ in wider.terms)
+            and not (self.by_row.names or factor.weight.names)
+        )
+        if wider is not None and self.is_fixed:
+            start = layout.width
+            for name in sorted(form.offset.names):
+                self.extra[name] = slice(start, start := start + layout.sizes.get(name, 1))
+            self.form = wider
+        local = [target for _, target in self.form.terms if owner(target) in layout.local]
+        self.groups: Array | None = None
+        if local:
+            positions = positions_of(local[0])
+            self.groups = np.arange(layout.groups) if positions is None else positions
+        self.length = max(factor.rows, 1 if factor.observed else layout.sizes.get(factor.name, 1))
+
+    @cached_property
+    def _fixed(self) -> tuple[Rows, Array, Array]:
+        return self._built({})
+
+    def _built(self, values: Values) -> tuple[Rows, Array, Array]:
+        """The rows before the common scale, their total weight, and the sum of their constants."""
+        layout, k = self.layout, len(self.layout.local)
+        weight, sd = evaluate(self.factor.weight, values), evaluate(self.by_row, values)
+        scale = np.where(weight != 0, np.sqrt(weight) / sd, 0)
+        parts = [evaluate(x, values) for x in (self.form.offset, *[c for c, _ in self.form.terms])]
+        designs = [
+            t.args[1].value for _, t in self.form.terms if isinstance(t, Call) and t.op == "dot"
+        ]  # type: ignore[attr-defined]
+        shapes = [np.shape(x) for x in (scale, *parts, *[design[:, 0] for design in designs])]
+        shape = np.broadcast_shapes((1, self.length), *shapes)
+        extra = sum(columns.stop - columns.start for columns in self.extra.values())
+        matrix = np.zeros((*shape, k + layout.width + extra))
+        matrix[..., k + layout.width - 1] = parts[0]
+        rows = np.arange(shape[-1])
+        for (_, target), coefficient in zip(self.form.terms, parts[1:], strict=True):
+            name = owner(target)
+            if name in layout.local:
+                matrix[..., layout.local.index(name)] += coefficient
+                continue
+            columns = layout.shared.get(name) or self.extra[name]
+            block = matrix[..., k + columns.start : k + columns.stop]
+            if isinstance(target, Call) and target.op == "dot":
+                block += coefficient[..., None] * np.swapaxes(evaluate(target.args[1], {}), 1, 2)
+            else:
+                positions = positions_of(target)
+                own = rows % block.shape[-1] if positions is None else positions
+                block[..., rows, own] += coefficient
+        matrix = np.where(scale[..., None] != 0, matrix * scale[..., None], 0)
+        constants = -np.log(sd) - 0.5 * math.log(2 * math.pi) + self._log_slope(values)
+        totals = [np.broadcast_to(x, shape).sum(axis=-1, keepdims=True)
+                  for x in (weight, np.where(weight != 0, weight * constants, 0))]  # fmt: skip
+        return self._shrunk(matrix), totals[0], totals[1]
+
+    def _log_slope(self, values: Values) -> Array | float:
+        family = self.factor.dist.family
+        if family == "Normal":
+            return 0.0
+        y = evaluate(self.factor.value, values)
+        return np.asarray(-np.log(y) - (np.log1p(-y) if family == "LogitNormal" else 0))
+
+    @cached_property
+    def _totals(self) -> Totals:
+        return Totals(self.groups, self.layout.groups)
+
+    def _shrunk(self, matrix: Array) -> Rows:
+        if self.groups is None:
+            return Rows(None, triangle(matrix[..., len(self.layout.local) :]))
+        k, groups = len(self.layout.local), np.broadcast_to(self.groups, matrix.shape[-2])
+        columns = np.swapaxes(matrix, -1, -2)
+        if len(self._totals.runs[1]) == len(groups):  # one row to a group
+            return Rows(np.swapaxes(self._totals(columns), -1, -2)[..., None, :], None)
+        pivots = []
+        for j in range(k):  # modified Gram-Schmidt within each group
+            norm = np.sqrt(self._totals(columns[..., j : j + 1, :] ** 2))[..., groups]
+            direction = np.where(norm > 0, columns[..., j : j + 1, :] / norm, 0)
+            pivots.append(self._totals(direction * columns))
+            columns = columns - direction * pivots[-1][..., groups]
+            columns[..., j, :] = 0
+        local = np.moveaxis(np.stack(pivots, axis=-3), -1, -3)
+        return Rows(local, triangle(np.swapaxes(columns[..., k:, :], -1, -2)))
+
+    def at(self, values: Values, groups: Array | slice) -> tuple[Rows, Array, Array]:
+        """The scaled rows of some groups, their total weight, and the log of their constants."""
+        rows, count, constant = self._fixed if self.is_fixed else self._built(values)
+        common = np.atleast_1d(evaluate(self.common, values))
+        local = None if rows.local is None else rows.local[..., groups, :, :]
+        scaled = [
+            None if x is None else self._collapsed(x, values, axes) / common[(..., *(None,) * axes)]
+            for x, axes in ((local, 2), (rows.shared, 1))
+        ]
+        return Rows(*scaled), count, constant - count * np.log(common)
+
+    def _collapsed(self, rows: Array, values: Values, axes: int) -> Array:
+        if not self.extra:
+            return rows
+        skip = len(self.layout.local) if axes == 2 else 0
+        width = skip + self.layout.width
+        constant = rows[..., width - 1]
+        for name, columns in self.extra.items():
+            value = values[name][(..., *(None,) * axes, slice(None))]
+            constant = constant + (
+                rows[..., skip + columns.start : skip + columns.stop] * value
+            ).sum(-1)
+        unknowns = np.broadcast_to(rows[..., : width - 1], (*constant.shape, width - 1))
+        return np.concatenate([unknowns, constant[..., None]], axis=-1)
+
+
+def _split(sd: Expr, sizes: Mapping[str, int]) -> tuple[Expr, Expr]:
+    """An sd as a factor that all rows share, times the rest."""
+    varies = any(
+        (isinstance(node, Constant) and (node.by_row or np.shape(node.value)[-1:] > (1,)))
+        or (isinstance(node, Name) and node.name in sizes)
+        for node in walk(sd)
+    )
+    if not varies:
+        return sd, ONE
+    if isinstance(sd, Call) and sd.op in ("mul", "div", "sqrt"):
+        common, rest = zip(*[_split(arg, sizes) for arg in sd.args], strict=True)
+        return fold(Call(sd.op, *common), {}), fold(Call(sd.op, *rest), {})
+    return ONE, sd

@@ -1,0 +1,255 @@
+"""The linear-normal kernel: every mean is linear in parameters with normal or flat priors.
+
+Priors and observations are all rows of one weighted least-squares problem, solved by orthogonal
+steps and never through the normal equations. The effects of the largest grouping are eliminated
+group by group, so the work is linear in their number.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import Values
+from bayesspec.expressions.structure import power_of
+from bayesspec.expressions.tree import Call, Name
+from bayesspec.model.factors import Factor
+from bayesspec.model.ir import Variable
+from bayesspec.posterior.normals import Remembered
+from bayesspec.posterior.steps import Gaussian, Loading, Normals, Step
+from bayesspec.solvers.blocks import Block, in_chunks, positions_of, refuse_improper, same_rows
+from bayesspec.solvers.conjugate.design import Design, Layout, designs, owner, residual_form
+
+MAX_SHARED = 1500
+FEWEST_GROUPS = 12  # below this, one small QR is quicker than group-by-group elimination
+ALL = slice(None)
+
+
+def is_linear(factors: Sequence[Factor], names: frozenset[str]) -> bool:
+    return all(
+        factor.dist.family == "Flat" or residual_form(factor, names) is not None
+        for factor in factors
+        if not names.isdisjoint(factor.names)
+    )
+
+
+@dataclass(frozen=True)
+class _Solved:
+    triangle: Array  # (..., batch, shared + 1, shared + 1)
+    log_diagonal: Array
+    count: Array
+    log_constant: Array
+
+    @property
+    def squares(self) -> Array:
+        return np.asarray(self.triangle[..., -1, -1:] ** 2)
+
+
+class LinearNormal(Block, Gaussian):
+    method = "linear-normal"
+
+    def __init__(
+        self, unknowns: Mapping[str, Variable], factors: Sequence[Factor], sizes: Mapping[str, int]
+    ) -> None:
+        """`unknowns` has parents first."""
+        self.unknowns, self.factors, self.names = unknowns, factors, frozenset(unknowns)
+        self.parents = frozenset().union(*[factor.names for factor in factors]) - self.names
+        self.normal_factors = [factor for factor in factors if factor.dist.family != "Flat"]
+        local, start, shared = self._local(sizes), 0, {}
+        for name in reversed(list(unknowns)):  # children first, so that prior rows are a triangle
+            if name not in local:
+                shared[name] = slice(start, start := start + sizes.get(name, 1))
+        self.layout = Layout(local, sizes[local[0]] if local else 0, shared, sizes)
+        self.count = start + len(local) * self.layout.groups
+        self._shared_solution = Remembered(self.parents, self._solve_shared)
+
+    def _local(self, sizes: Mapping[str, int]) -> tuple[str, ...]:
+        """The largest set of unknowns of which each row uses one and the same element."""
+        forms = [residual_form(factor, self.names) for factor in self.normal_factors]
+
+        def go_together(names: list[str]) -> bool:
+            for form in filter(None, forms):
+                targets = [target for _, target in form.terms if owner(target) in names]
+                if any(isinstance(target, Call) and target.op == "dot" for target in targets):
+                    return False
+                if not all(
+                    same_rows(positions_of(targets[0]), positions_of(t)) for t in targets[1:]
+                ):
+                    return False
+            return True
+
+        local: list[str] = []
+        for name in sorted(self.unknowns, key=lambda name: -sizes.get(name, 1)):
+            size = sizes.get(name, 1)
+            fits = size >= FEWEST_GROUPS and (not local or size == sizes[local[0]])
+            if fits and go_together([*local, name]):
+                local.append(name)
+        return tuple(local)
+
+    @cached_property
+    def designs(self) -> list[Design]:
+        order = list(self.layout.shared)
+        factors = sorted(
+            self.normal_factors,
+            key=lambda f: order.index(f.name) if f.name in order else len(order),
+        )
+        return [design for factor in factors for design in designs(factor, self.names, self.layout)]
+
+    @cached_property
+    def width(self) -> int:  # type: ignore[override]
+        layout = self.layout
+        rows = sum(1 if design.is_fixed else design.length for design in self.designs)
+        return (
+            rows + 2 * layout.groups * len(layout.local) + 2 * layout.width
+        ) * layout.width // 4 + 1
+
+    def steps(self) -> dict[str, Step]:
+        return dict.fromkeys(self.unknowns, self)
+
+    def _eliminated(self, local: list[Array]) -> tuple[list[Array], list[Array]]:
+        """Each group's pivot rows, and what is left, by Givens rotations.
+
+        A rotation stays accurate however unequal the two rows' weights are.
+        """
+        k = len(self.layout.local)
+        rows = [block[..., r, :] for block in local for r in range(block.shape[-2])]
+        pivots = []
+        for j in range(k):
+            pivot = rows.pop() if rows else np.zeros(local[0][..., 0, :].shape)
+            for i, row in enumerate(rows):
+                a, b = pivot[..., j : j + 1], row[..., j : j + 1]
+                radius = np.hypot(a, b)
+                cos, sin = np.where(radius > 0, a / radius, 1), np.where(radius > 0, b / radius, 0)
+                pivot, rows[i] = cos * pivot + sin * row, cos * row - sin * pivot
+            pivots.append(pivot)
+        return pivots, [row[..., k:] for row in rows]
+
+    def _solved(self, values: Values) -> _Solved:
+        built = [design.at(values, ALL) for design in self.designs]
+        width = self.layout.width
+        pivots, left = self._eliminated(
+            [rows.local for rows, _, _ in built if rows.local is not None]
+        )
+        blocks = [*[rows.shared for rows, _, _ in built if rows.shared is not None], *left]
+        lead = np.broadcast_shapes((1,), *[block.shape[:-2] for block in blocks])
+        # A flat prior is a row of zeros, which keeps each proper prior on the diagonal.
+        flat = [
+            columns
+            for name, columns in self.layout.shared.items()
+            if self.unknowns[name].dist.family == "Flat"
+        ]
+        own = [i for i in range(width - 1) if not any(c.start <= i < c.stop for c in flat)]
+        count = sum(block.shape[-2] for block in blocks)
+        matrix = np.zeros((*lead, max(width, count + width - 1 - len(own)), width))
+        places, start = [*own, *range(width - 1, matrix.shape[-2])], 0
+        for block in blocks:
+            matrix[..., places[start : start + block.shape[-2]], :] = block
+            start += block.shape[-2]
+        usable = np.isfinite(matrix).all(axis=(-1, -2))
+        triangle = np.linalg.qr(
+            np.where(usable[..., None, None], matrix, 0) if not usable.all() else matrix, mode="r"
+        )
+        log_diagonal = np.log(np.abs(np.diagonal(triangle, axis1=-2, axis2=-1)[..., :-1])).sum(-1)
+        for j, pivot in enumerate(pivots):
+            log_diagonal = log_diagonal + np.log(np.abs(pivot[..., j])).sum(axis=-1)
+        return _Solved(
+            triangle,
+            np.where(usable, log_diagonal, np.nan)[..., None],
+            np.asarray(sum(count for _, count, _ in built)),
+            np.asarray(sum(constant for _, _, constant in built)),
+        )
+
+    def log_evidence(self, values: Values) -> Array:
+        solved = self._solved(values)
+        log = solved.log_constant - solved.log_diagonal - solved.squares / 2
+        return np.where(log < np.inf, log + self.count / 2 * math.log(2 * math.pi), -np.inf)
+
+    def _column_sizes(self, values: Values) -> Array:
+        total, width = np.zeros(()), self.layout.width
+        for rows, _, _ in (design.at(values, ALL) for design in self.designs):
+            if rows.local is not None:
+                total = total + (rows.local[..., -width:] ** 2).sum(axis=(-2, -3))
+            if rows.shared is not None:
+                total = total + (rows.shared**2).sum(axis=-2)
+        return np.asarray(np.sqrt(total))
+
+    def check_proper(self, values: Values) -> None:
+        flat = [v for v in self.unknowns.values() if v.dist.family == "Flat"]
+        if not flat:
+            return
+        solved = self._solved(values)
+        lost = np.abs(
+            np.diagonal(solved.triangle, axis1=-2, axis2=-1)
+        ) <= 1e-11 * self._column_sizes(values)
+        why = "the data does not tell it apart from the other coefficients"
+        for name, columns in self.layout.shared.items():
+            variable = self.unknowns[name]
+            refuse_improper(lost[..., columns], variable if variable in flat else flat[0], why)
+        refuse_improper(solved.log_diagonal == -np.inf, flat[0], why)
+
+    def scale_power(self, name: str) -> float | None:
+        """k, where every sd is proportional to name**k and nothing else uses it."""
+        powers = {power_of(design.sd, name, Name(name).__eq__) for design in self.designs}
+        for factor in self.normal_factors:
+            form = residual_form(factor, self.names)
+            assert form is not None
+            if any(name in x.names for x in (form.offset, *[c for c, _ in form.terms])):
+                return None
+        return (powers.pop() or None) if len(powers) == 1 else None
+
+    def scale_statistics(self, values: Values, name: str) -> tuple[Array, Array]:
+        """What the block adds to the shape and rate of its precision."""
+        at_one = {**values, name: np.ones(1)}
+        solved = self._solved(at_one)
+        is_exact_fit = solved.squares <= (1e-15 * self._column_sizes(at_one)[..., -1:]) ** 2
+        return (solved.count - self.count) / 2, np.where(is_exact_fit, 0, solved.squares / 2)
+
+    def _solve_shared(self, values: Values) -> Array:
+        """(..., batch, shared, 1 + shared): the means, then their loadings."""
+        size = self.layout.width - 1
+
+        def compute(some: Values) -> Array:
+            triangle = self._solved(some).triangle
+            inverse = _inverse(triangle[..., :-1, :-1])
+            solution = np.concatenate([-inverse @ triangle[..., :-1, -1:], inverse], axis=-1)
+            return solution.reshape(*solution.shape[:-2], -1)
+
+        flat = in_chunks(compute, values, self.parents, self.width)
+        return flat.reshape(*flat.shape[:-1], size, size + 1)
+
+    def normals(self, values: Values, name: str, elements: Array | None) -> Normals:
+        shared = self._shared_solution(values)
+        positions = np.zeros(1, np.intp) if elements is None else elements
+        if name not in self.layout.local:
+            own = shared[..., self.layout.shared[name].start + positions, :]
+            return own[..., 0], [Loading(self, None, own[..., 1:])]
+        k, row = len(self.layout.local), self.layout.local.index(name)
+        built = [
+            design.at(values, positions)[0] for design in self.designs if design.groups is not None
+        ]
+        pivots = self._eliminated([rows.local for rows in built if rows.local is not None])[0]
+        stacked = np.stack(np.broadcast_arrays(*pivots), axis=-2)
+        inverse = _inverse(np.triu(stacked[..., :k]))[..., row, :]
+        pull = -np.einsum("...k,...kc->...c", inverse, stacked[..., k:])
+        through = pull[..., :-1] @ shared
+        loadings = [
+            Loading(self, None, through[..., 1:]),
+            Loading((self, "local"), positions, inverse),
+        ]
+        return pull[..., -1] + through[..., 0], loadings
+
+
+def _inverse(triangle: Array) -> Array:
+    """NaN where the triangle is singular, as it may be at a point of no weight."""
+    if triangle.shape[-1] <= 1:
+        return np.asarray(1 / triangle)
+    diagonal = np.diagonal(triangle, axis1=-2, axis2=-1)
+    usable = ((diagonal != 0).all(axis=-1) & np.isfinite(triangle).all(axis=(-1, -2)))[
+        ..., None, None
+    ]
+    return np.where(
+        usable, np.linalg.inv(np.where(usable, triangle, np.eye(diagonal.shape[-1]))), np.nan
+    )

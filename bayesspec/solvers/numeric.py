@@ -1,0 +1,139 @@
+"""Hand what has no closed form to the grid, with the blocks integrated out inside the density."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.errors import SpecError
+from bayesspec.expressions.evaluate import Values
+from bayesspec.model.factors import Factor, rows_are_separate, some_rows
+from bayesspec.model.ir import Variable
+from bayesspec.model.support import improper_form
+from bayesspec.posterior.grid import Grid
+from bayesspec.posterior.steps import OnGrid
+from bayesspec.solvers import hints
+from bayesspec.solvers.blocks import Block, in_chunks
+from bayesspec.solvers.coordinates import Coordinates
+from bayesspec.solvers.grid import Target, integrate
+
+ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str = "auto"
+    tolerance: float | None = None
+    max_evaluations: int | None = None
+    seed: int = 0
+
+
+def row_pieces(factor: Factor) -> list[Factor]:
+    if factor.rows <= ROWS_AT_ONCE or not factor.observed or not rows_are_separate(factor):
+        return [factor]
+    starts = range(0, factor.rows, ROWS_AT_ONCE)
+    return [some_rows(factor, slice(start, start + ROWS_AT_ONCE)) for start in starts]
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """The log density of the grid's parameters. `factors` are those that no block has taken."""
+
+    unknowns: Mapping[str, Variable]
+    factors: Sequence[Factor]
+    blocks: Sequence[Block] = ()
+
+    @cached_property
+    def every_factor(self) -> list[Factor]:
+        return [*self.factors, *[factor for block in self.blocks for factor in block.factors]]
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return Coordinates(self.unknowns, self.factors)
+
+    @cached_property
+    def priors(self) -> dict[str, Factor]:
+        return {f.name: f for f in self.factors if not f.observed and f.name in self.unknowns}
+
+    @cached_property
+    def terms(self) -> list[Factor]:
+        others = [factor for factor in self.factors if self.priors.get(factor.name) is not factor]
+        return [piece for factor in others for piece in row_pieces(factor)]
+
+    def log_likelihood(self, values: Values) -> Array:
+        total = np.zeros(())
+        for term in self.terms:
+            total = total + in_chunks(term.log_total, values, term.names, term.rows)
+        for block in self.blocks:
+            total = total + in_chunks(block.log_evidence, values, block.parents, block.width)
+        return total
+
+    def __call__(self, points: Array, tilt: Callable[[Values], Array] | None = None) -> Array:
+        points = points[:, None, :]
+        values = self.coordinates.values(points)
+        total = self.coordinates.log_prior(points, values, self.priors) + self.log_likelihood(
+            values
+        )
+        return np.asarray(np.fmax(total if tilt is None else total + tilt(values), -np.inf).ravel())
+
+    @cached_property
+    def target(self) -> Target:
+        coordinates = self.coordinates
+        cost = 100 + sum(8 * term.rows for term in self.terms)
+        cost += sum(block.width * (250 if block.numerical else 60) for block in self.blocks)
+        return Target(
+            names=coordinates.names(),
+            log_density=self,
+            starts=hints.starts(coordinates, self.every_factor),
+            logarithmic=coordinates.logarithmic(),
+            kinks=hints.kinks(coordinates, self.every_factor),
+            cost=cost,
+            proper=not any(improper_form(factor.dist) for factor in self.every_factor),
+        )
+
+    def integrated(self, settings: Settings) -> OnGrid:
+        def run(target: Target) -> Grid:
+            try:
+                return integrate(
+                    target, settings.tolerance, settings.max_evaluations, settings.seed
+                )
+            except SpecError as failure:
+                named = [v for v in self.unknowns.values() if improper_form(v.dist)]
+                raise failure.at((named or [*self.unknowns.values()])[0].path) from None
+
+        coordinates, target = self.coordinates, self.target
+        for block in self.blocks:
+            block.check_proper(coordinates.values(target.starts[:1, None, :]))
+        grid = run(target)
+        while self._blocks_refined(grid):
+            grid = run(target)
+        for error in (block.error for block in self.blocks if block.numerical):
+            grid.error, grid.evidence_error = max(grid.error, error), grid.evidence_error + error
+            if error > grid.tolerance and grid.advice is None:
+                grid.advice = (
+                    "the groups' own integrals did not settle; try a smoother model for them"
+                )
+        return OnGrid(
+            grid,
+            tuple(self.unknowns),
+            coordinates.values,
+            coordinates.own(),
+            lambda tilt: run(replace(target, log_density=lambda points: self(points, tilt))),
+        )
+
+    def _blocks_refined(self, grid: Grid) -> bool:
+        """The outer rule cannot see an inner rule's bias, so each checks itself at typical nodes."""
+        numerical = [block for block in self.blocks if block.numerical]
+        if not numerical or (nodes := grid.nodes(0)) is None:
+            return False
+        count = int(np.clip(3e6 / max(block.width for block in numerical) / 10, 2, 24))
+        chosen = np.searchsorted(np.cumsum(nodes.weights), (np.arange(count) + 0.5) / count)
+        values = self.coordinates.values(nodes.points[chosen, None, :])
+        return any(
+            [
+                block.refined(values, np.full(count, 1 / count), grid.tolerance)
+                for block in numerical
+            ]
+        )

@@ -1,0 +1,154 @@
+"""The finite unknowns: their values, and factors as tables over them."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.errors import error
+from bayesspec.expressions.evaluate import Values, evaluate
+from bayesspec.expressions.structure import Range, value_range
+from bayesspec.expressions.tree import ONE, Name
+from bayesspec.model.factors import Factor
+from bayesspec.model.instantiate import instantiate
+from bayesspec.model.ir import Dist, Variable
+from bayesspec.model.support import improper_form, support
+from bayesspec.posterior.limits import TooWide
+from bayesspec.posterior.network import BATCH_ENTRIES, MAX_ENTRIES, Network, Potential
+from bayesspec.solvers.blocks import in_chunks
+
+MOST_VALUES = 2**22
+FIRST_REACH = 64
+
+
+def _listed(dist: Dist) -> Array | None:
+    if dist.values is not None:
+        return np.array(dist.values)
+    if dist.family == "Fixed" and not dist.names:
+        return np.unique(evaluate(dist.args["value"], {}))
+    listed = [own for part in dist.parts if (own := _listed(part)) is not None]
+    return np.unique(np.concatenate(listed)) if listed and len(listed) == len(dist.parts) else None
+
+
+class Domains:
+    """An unbounded count is cut off, and the cut moves out until the tail beyond it is negligible."""
+
+    def __init__(
+        self,
+        finite: Mapping[str, Variable],
+        ranges: Mapping[str, Range],
+        factors: Collection[Factor],
+    ) -> None:
+        self.finite, self.ranges, self.factors = finite, ranges, factors
+        self.reach: dict[str, int] = {}
+        self.tail_error = 0.0
+
+    def values(self) -> dict[str, Array]:
+        ranges, domains = dict(self.ranges), {}
+        for name, variable in self.finite.items():
+            if (listed := _listed(variable.dist)) is None:
+                listed = self._counted(variable, ranges)
+            domains[name], ranges[name] = listed, (float(listed[0]), float(listed[-1]))
+        return domains
+
+    def _counted(self, variable: Variable, ranges: Mapping[str, Range]) -> Array:
+        name, (lower, upper) = variable.name, support(variable.dist)
+        low, high = np.ceil(value_range(lower, ranges)[0]), np.floor(value_range(upper, ranges)[1])
+        if (
+            variable.dist.family == "LogFlat"
+            or (improper_form(variable.dist) or "?")[0] == "LogFlat"
+        ):
+            low = max(low, 1)
+        if not math.isfinite(low):
+            raise error("unsupported", f"the integer {name} needs a lower bound", variable.path)
+        if math.isinf(high):
+            high = low + self.reach.setdefault(name, self._first_reach(variable, low)) - 1
+        if high - low >= 4 * MOST_VALUES:
+            message = f"{name} has over {4 * MOST_VALUES:,} values"
+            raise error(
+                "limit", message, variable.path, hint="treat so large a count as continuous"
+            )
+        return np.arange(low, high + 1)
+
+    def _first_reach(self, variable: Variable, low: float) -> int:
+        """Past the bulk of the prior, and past the counts that were observed through it."""
+        ends = [low + FIRST_REACH / 2]
+        if not variable.dist.names and not improper_form(variable.dist):
+            ends.append(np.max(instantiate(variable.dist, {}).quantile(np.array(0.999))))
+        for factor in self.factors:
+            if factor.observed and variable.name in factor.names:
+                ends.append(np.nanmax(evaluate(factor.value, {}), initial=0))
+        return int(2 ** np.ceil(np.log2(2 * (max(ends) - low))))
+
+    def extended(self, network: Network, most: int) -> bool:
+        """Whether a cut had to move. At the limit, the tail's trend gives its error."""
+        moved = False
+        for name, reach in self.reach.items():
+            chances = np.exp(network.joint((name,)))
+            terms = chances * np.arange(1, reach + 1)[:, None] ** 2
+            share = terms[reach // 2 :].sum(axis=0) / terms.sum(axis=0)
+            if np.all(share < 1e-15):
+                continue
+            if reach < most:
+                self.reach[name], moved = min(4 * reach, most), True
+                continue
+            last, before = (chances[reach // k : 2 * reach // k].sum(axis=0) for k in (2, 4))
+            if np.any(last >= 0.98 * before):
+                variable = self.finite[name]
+                if improper_form(variable.dist):
+                    message = f"the posterior of {name} is improper: its tail does not die away"
+                    raise error("improper_posterior", message, variable.path)
+                raise error(
+                    "limit", f"{name} has mass beyond its first {reach:,} values", variable.path
+                )
+            self.tail_error = max(
+                self.tail_error, 2 * float(np.nanmax(last**2 / (before - last), initial=0))
+            )
+            # Depth 1/4 to 1/2 is the last octave but one, and 1/2 to 1 the last.
+            network.depths[name] = np.arange(1, reach + 1) / reach
+        return moved
+
+
+def potential(
+    log: Callable[[Values], Array],
+    names: Collection[str],
+    domains: Mapping[str, Array],
+    batch: int,
+    width: int,
+) -> Potential:
+    """A function of some finite unknowns, on every combination of their values."""
+    order = tuple(name for name in domains if name in names) if len(names) > 1 else tuple(names)
+    shape = tuple(len(domains[name]) for name in order)
+    if math.prod(shape) > MAX_ENTRIES:
+        raise error("limit", f"{', '.join(order)} have over {MAX_ENTRIES:,} combinations")
+    if batch > 1 and math.prod(shape) * batch > BATCH_ENTRIES:
+        raise TooWide(math.prod(shape) * batch / BATCH_ENTRIES)
+    values = {
+        name: domains[name].reshape(-1, *(1,) * (len(order) + 1 - i))
+        for i, name in enumerate(order)
+    }
+    table = np.atleast_2d(in_chunks(log, values, order, width * batch))[..., 0]
+    return Potential(
+        order,
+        table if table.shape[:-1] == shape else np.broadcast_to(table, (*shape, table.shape[-1])),
+    )
+
+
+def factor_potential(factor: Factor, domains: Mapping[str, Array], batch: int) -> Potential:
+    dist = factor.dist
+    if dist.family == "Categorical" and factor.value == Name(factor.name) and factor.weight == ONE:
+        # The table is its own log density, laid along the variable's axis.
+        parents = tuple(name for name in domains if name in dist.names)
+        values = {
+            name: domains[name].reshape(-1, *(1,) * (len(parents) + 1 - i))
+            for i, name in enumerate(parents)
+        }
+        shares = evaluate(dist.args["p"], values)
+        if getattr(dist.args["p"], "op", "") == "table_row" and shares.shape[:-3] == tuple(
+            map(len, map(domains.get, parents))
+        ):  # type: ignore[arg-type]
+            return Potential(
+                (*parents, factor.name), np.log(np.moveaxis(shares[..., 0, :], -1, -2))
+            )
+    return potential(factor.log_total, factor.names, domains, batch, factor.rows)

@@ -1,0 +1,1 @@
+"""Regression under Zellner's g-prior, averaged over subsets of the predictors."""

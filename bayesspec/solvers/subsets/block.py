@@ -1,0 +1,2 @@
+def subsets_block(unknowns, priors, factors):
+    raise NotImplementedError
