@@ -169,7 +169,7 @@ class Scope:
 
     def _unknown_name(self, name: str) -> SpecError:
         known = [*self.unknowns, *self.definitions, *self.columns.dataset.names()]
-        is_label = any(name in (typed.labels or typed.axis and typed.axis.levels or ())
+        is_label = any(name in (typed.labels or (typed.axis and typed.axis.levels) or ())
                        for typed in self.unknowns.values())  # fmt: skip
         nearest = f'; a label needs quotes: "{name}"' if is_label else did_you_mean(name, known)
         message = f"{name} is not a parameter, a definition or data{nearest}"

@@ -1,0 +1,1 @@
+"""What asks one posterior: each question is written once, for every solver."""

@@ -1,0 +1,49 @@
+"""Work through a quantity's elements, as many at once as will fit."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import fold
+from bayesspec.expressions.structure import select
+from bayesspec.expressions.tree import Constant, Expr, Name, walk
+from bayesspec.posterior.limits import TooWide
+from bayesspec.posterior.steps import Forward, Posterior
+
+T = TypeVar("T")
+MOST_AT_ONCE = 4096
+
+
+def in_pieces(
+    posterior: Posterior, expr: Expr, elements: Array | None, compute: Callable[[Expr, Array], T]
+) -> Iterator[tuple[Array, T]]:
+    """`compute` is given some elements' expression and positions."""
+    expr = fold(expr, posterior.known)
+    if elements is None:
+        yield np.zeros(1, np.intp), compute(expr, np.zeros(1, np.intp))
+        return
+    start, step = 0, MOST_AT_ONCE
+    while start < len(elements):
+        chosen = elements[start : start + step]
+        try:
+            answer = compute(select(expr, chosen, posterior.sizes), chosen)
+        except TooWide as wide:
+            if len(chosen) == 1:
+                raise
+            step = wide.piece(len(chosen))
+        else:
+            yield chosen, answer
+            start += len(chosen)
+
+
+def all_alike(posterior: Posterior, expr: Expr) -> bool:
+    """Whether a parameter's elements all have the one distribution, as most priors' do."""
+    step = posterior.steps.get(expr.name) if isinstance(expr, Name) else None
+    return isinstance(step, Forward) and not any(
+        (isinstance(node, Constant) and np.shape(node.value)[-1:] > (1,))
+        or (isinstance(node, Name) and node.name in posterior.sizes)
+        for arg in step.dist.expressions()
+        for node in walk(arg)
+    )

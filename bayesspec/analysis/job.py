@@ -1,0 +1,111 @@
+"""A spec made ready to solve: its data read and its model compiled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from bayesspec.data import Table
+from bayesspec.errors import SpecError, did_you_mean, error
+from bayesspec.model.arguments import with_argument
+from bayesspec.model.bind import Joint, Records, bind, used_inputs
+from bayesspec.model.compile import compile_model
+from bayesspec.model.dataset import Dataset, Supply, gather, open_supply
+from bayesspec.model.ir import Model
+from bayesspec.model.mentions import data_names, mentioned
+from bayesspec.solvers.numeric import Settings
+from bayesspec.spec import Source, Spec
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    spec: Spec
+    dataset: Dataset
+    swept: frozenset[str] = frozenset()
+
+    @cached_property
+    def model(self) -> Model:
+        return compile_model(self.spec, self.dataset, self.swept)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(**self.spec.solver.model_dump())
+
+    def bound(self, records: Records = Records()) -> Joint:  # noqa: B008
+        return bind(self.model, self.dataset, records)
+
+
+def open_data(spec: Spec, folder: Path, sources: Sequence[Source | Table] | None = None) -> Dataset:
+    """`sources` stand in for the spec's own."""
+    wanted = data_names(spec)
+    supplies = [
+        open_supply(source, folder, wanted, ("data", i))
+        for i, source in enumerate(spec.data if sources is None else sources)
+    ]
+    new_rows = {
+        name: open_supply(
+            asked.at,
+            folder,
+            wanted | mentioned(asked.distribution),
+            ("report", "predict", name, "at"),
+        )
+        for name, asked in spec.report.predict.items()
+        if asked.at is not None
+    }
+    return gather(supplies, new_rows)
+
+
+def prepare(spec: Spec, dataset: Dataset) -> Job:
+    """Rows that `missing: drop` removes go before any level is counted."""
+    job = Job(spec, dataset)
+    for source, supply in enumerate(dataset.supplies):
+        if supply.drops_missing:
+            dataset = dataset.with_supply(source, _complete_rows(job.model, source, supply))
+    return job if dataset is job.dataset else Job(spec, dataset)
+
+
+def _complete_rows(model: Model, source: int, supply: Supply) -> Supply:
+    optional = {
+        key
+        for variable in model.variables.values()
+        if variable.dist.family == "Censored"
+        for key in variable.dist.args["until"].names
+    }
+    reads = [model.inputs[key] for key in used_inputs(model) - optional]
+    reads = [read for read in reads if read.source == source and read.column is not None]
+    labels = {read.column for read in reads if read.levels is not None and read.column}
+    table, dropped = supply.table.without_missing({read.column or "" for read in reads}, labels)
+    if dropped and supply.repeat and (header := supply.table.find(supply.repeat)):
+        dropped = int(np.nansum(supply.table.numbers(header)) - np.nansum(table.numbers(header)))
+    return replace(supply, table=table, dropped=dropped)
+
+
+def with_values(spec: Spec, values: Mapping[str, str]) -> Spec:
+    """The spec with other text for scalars of `define` or `data`, or for arguments of priors."""
+    define, prior, data = dict(spec.define), dict(spec.prior), list(spec.data)
+    for name, text in values.items():
+        holder = next(
+            (i for i, source in enumerate(data) if isinstance(source, dict) and name in source),
+            None,
+        )
+        parameter, _, argument = name.partition(".")
+        if name in define:
+            define[name] = text
+        elif holder is not None:
+            data[holder] = {**data[holder], name: text}  # type: ignore[dict-item]
+        elif argument and parameter in prior:
+            try:
+                prior[parameter] = with_argument(prior[parameter], argument, text)
+            except SpecError as failure:
+                raise error("spec", f"cannot change {name}: {failure}") from None
+        else:
+            known = [
+                *define,
+                *[key for source in data if isinstance(source, dict) for key in source],
+            ]
+            hint = f"name one of its prior's arguments, as in {name}.a" if name in prior else None
+            message = f"{name} is not in define or inline data, nor a prior's argument{did_you_mean(name, known)}"
+            raise error("spec", message, hint=hint, fragment=name)
+    return spec.model_copy(update={"define": define, "prior": prior, "data": data})

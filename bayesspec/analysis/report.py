@@ -1,0 +1,188 @@
+"""Everything that one solved spec reports, as the fields of a result."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesspec.analysis.answers import Answers
+from bayesspec.analysis.dependence import dependence, joint_records
+from bayesspec.analysis.echo import echo
+from bayesspec.analysis.elements import all_alike
+from bayesspec.analysis.paths import MOST_ELEMENTS, element_names, quantities
+from bayesspec.analysis.summaries import CENTRAL, Summary, finite
+from bayesspec.errors import SpecError
+from bayesspec.posterior.joint import joint_table
+from bayesspec.solvers.fit import describe
+
+Fields = dict[str, Any]
+
+
+class Report:
+    """`fields` go into the result, and each of `files` is a table to write beside it."""
+
+    def __init__(self, answers: Answers) -> None:
+        self.answers, self.model, self.spec = answers, answers.model, answers.job.spec
+        self.warnings: list[tuple[str, str]] = list(self.model.notes)
+        self.files: dict[str, list[Fields]] = {}
+        fit = answers.fit
+        self.fields: Fields = {
+            "solver": describe(fit.solved, fit.settings),
+            "model": echo(self.spec, self.model, fit.joint),
+            "data": {
+                name: {"observed": round(observed), "missing": round(missing)}
+                for name, (observed, missing) in fit.joint.counts.items()
+            },
+            "level": self.spec.report.level,
+            **self._evidence(),
+        }
+        sections = {name: self._summaries(name) for name in ("posterior", "prior")}
+        sections["probabilities"] = self._probabilities()
+        sections |= {name: self._summaries(name) for name in ("predictions", "prior_predictions")}
+        sections["decisions"] = {name: self._decision(name) for name in self.model.choices}
+        sections |= self._dependence()
+        self.fields |= {
+            key: value for key, value in sections.items() if value or key == "posterior"
+        }
+
+    def warn(self, code: str, message: str) -> None:
+        self.warnings.append((code, message))
+
+    def status(self) -> str:
+        """Call it once every question has been answered."""
+        for advice in self.answers.advice:
+            self.warn("inaccurate", advice)
+        if missed := list(self.answers.shortfalls):
+            self.warn(
+                "inaccurate",
+                f"{', '.join(missed[:10])} did not reach the tolerance; each `error` says by how "
+                "much. Try a larger solver.max_evaluations, or a looser solver.tolerance",
+            )
+        return "ok" if self.answers.accurate().all() else "inaccurate"
+
+    def _evidence(self) -> Fields:
+        fit = self.answers.fit
+        log, error = fit.evidence
+        if fit.improper:
+            self.warn(
+                "improper_prior",
+                f"there is no evidence, because the prior of {', '.join(fit.improper)} is improper",
+            )
+        if (value := finite(log[0])) is None:
+            return {"log_evidence": None}
+        return {"log_evidence": value, "log_evidence_error": error + 1e-14 * max(abs(value), 1)}
+
+    def _summaries(self, section: str) -> Fields:
+        summaries: Fields = {}
+        for name, quantity in quantities(self.model, section).items():
+            names, is_prior = element_names(name, quantity), section.startswith("prior")
+            if is_prior and len(names) > MOST_ELEMENTS:
+                continue
+            try:
+                own = self._summary(section, name, len(names))
+            except SpecError as failure:
+                if not is_prior:
+                    raise failure.at(self._path(name)) from None
+                if failure.problems[0].code != "improper_posterior":
+                    self.warn("no_prior_summary", f"the prior of {name} has no summary: {failure}")
+                own = []
+            own = own or [dict.fromkeys(CENTRAL)] * len(names)
+            space = self.spec.parameter_space.get(name)
+            if not is_prior and ((space and space.per) or len(names) > MOST_ELEMENTS):
+                levels = quantity.elements or ()
+                self.files[name] = [
+                    {"level": x, **summary} for x, summary in zip(levels, own, strict=True)
+                ]
+            if len(names) <= MOST_ELEMENTS:
+                summaries |= dict(zip(names, own, strict=True))
+        return summaries
+
+    def _path(self, name: str) -> tuple[str | int, ...]:
+        return self.model.variables[name].path if name in self.model.variables else ("define", name)
+
+    def _summary(self, section: str, name: str, count: int) -> list[Fields]:
+        quantity, prior = (
+            quantities(self.model, section)[name],
+            self.answers.prior if section.startswith("prior") else None,
+        )
+        alike = prior is not None and all_alike(prior, quantity.expr)
+        elements = None if quantity.elements is None else np.arange(1 if alike else count)
+        reasons: dict[str, str] = {}
+
+        def work(summary: Summary) -> list[Fields]:
+            whole = summary.whole(self.spec.report.quantiles, brief=count > MOST_ELEMENTS)
+            if quantity.labels is None:
+                for field in ("sd", "mean"):
+                    if any(own[field] is None for own in whole):
+                        reasons[field] = summary.law.moments.reason
+            return whole
+
+        found = [
+            own
+            for _, piece in self.answers.summaries(section, name, elements, work)
+            for own in piece
+        ]
+        if reasons:
+            what = "mean or sd" if "mean" in reasons else "sd"
+            when = "prior" if section.startswith("prior") else "posterior"
+            self.warn("no_moment", f"{name} has no {when} {what}: {next(iter(reasons.values()))}")
+        if any(
+            None in own.get("bayes_factors", {}).values()
+            and any(abs(x or 0) > 700 for x in own["log_bayes_factors"].values())
+            for own in found
+        ):
+            self.warn(
+                "overflow",
+                f"a Bayes factor of {name} is too large for a number; see log_bayes_factors",
+            )
+        return found * count if alike else found
+
+    def _probabilities(self) -> Fields:
+        answered = {}
+        for name, event in self.model.events.items():
+            fields = self.answers.event(name)
+            for k, own in enumerate(element_names(name, event.event)):
+                answered[own] = {field: finite(column[0, k]) for field, column in fields.items()}
+            if np.isnan(fields["posterior"]).any():
+                self.warn("impossible_condition", f"{name} is given something that has no chance")
+            elif np.isinf(fields["odds"]).any() or np.isinf(fields["bayes_factor"]).any():
+                self.warn(
+                    "overflow",
+                    f"the odds or Bayes factor of {name} are infinite, or too large for a number",
+                )
+        return answered
+
+    def _decision(self, name: str) -> Fields:
+        decision, best = self.answers.decision(name), self.answers.best(name)[0]
+        loss = decision.expected_loss
+        fields: Fields = {
+            "best": best if isinstance(best, str) or best is None else finite(best),
+            "expected_loss": {k: finite(x[0]) for k, x in loss.items()}
+            if isinstance(loss, dict)
+            else finite(loss[0]),
+            "error": finite(decision.error[0]),
+        }
+        if decision.value_of_information is not None:
+            fields["value_of_information"] = finite(decision.value_of_information[0])
+        if fields["best"] is None:
+            self.warn("no_moment", f"{name} has no best action: an expected loss does not exist")
+        return fields
+
+    def _dependence(self) -> Fields:
+        fit, joints, independences = self.answers.fit, {}, {}
+        for name, asked in self.model.joints.items():
+            table = joint_table(fit.posterior, [quantity.expr for quantity in asked.values()])
+            self.answers.note(name, np.array(table.met))
+            try:
+                joints[name] = joint_records(asked, table, fit.prior)
+            except SpecError:
+                joints[name] = joint_records(asked, table, None)
+        for name, question in self.model.independences.items():
+            try:
+                before = fit.prior and dependence(self.model, fit.prior, question, False)
+            except SpecError:
+                before = None
+            independences[name] = {
+                "prior": before,
+                "posterior": dependence(self.model, fit.posterior, question, True),
+            }
+        return {"joint": joints, "independence": independences}

@@ -1,0 +1,1 @@
+"""What solves one model many times: sensitivity, updates and `for_each`."""

@@ -1,0 +1,114 @@
+"""Solve a batch of records, as many at once as the model allows, with a status for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bayesspec.analysis.answers import Answers
+from bayesspec.analysis.job import Job
+from bayesspec.analysis.paths import Path, default_paths, resolve
+from bayesspec.arrays import Array
+from bayesspec.errors import KeyPath, RecordError, SpecError
+from bayesspec.model.bind import Records
+from bayesspec.model.ir import Model
+from bayesspec.posterior.limits import TooWide
+from bayesspec.solvers.fit import fit
+
+STATUSES = ("ok", "inaccurate", "error")
+MOST_RECORDS, MOST_CELLS = 32_768, 1_000_000  # solved together
+
+
+@dataclass
+class Table:
+    """Columns of equal length. A null is NaN among numbers, and None among labels."""
+
+    size: int
+    columns: dict[str, Array] = field(default_factory=dict)
+    messages: dict[int, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.status = np.zeros(self.size, dtype=np.uint8)  # positions in STATUSES
+
+    def fill(self, records: Array, columns: dict[str, Array]) -> None:
+        for name, values in columns.items():
+            if name not in self.columns or values.dtype == object != self.columns[name].dtype:
+                self.columns[name] = np.full(self.size, None if values.dtype == object else np.nan)
+            self.columns[name][records] = values
+
+    def fail(self, records: Sequence[int] | Array, message: str) -> None:
+        self.status[records] = STATUSES.index("error")
+        self.messages |= dict.fromkeys(map(int, records), message)
+
+    def place(self, records: Array, other: "Table") -> None:
+        self.fill(records, other.columns)
+        self.status[records] = other.status
+        self.messages |= {int(records[k]): message for k, message in other.messages.items()}
+
+    def records(self, inputs: dict[str, Sequence[Any]]) -> list[dict[str, Any]]:
+        columns: dict[str, Sequence[Any]] = {f"input.{name}": x for name, x in inputs.items()}
+        columns["status"] = [STATUSES[code] for code in self.status.tolist()]
+        for name, values in self.columns.items():
+            nulls = values.dtype != object and not np.isfinite(values).all()
+            columns[name] = (
+                np.where(np.isfinite(values), values, None) if nulls else values
+            ).tolist()  # type: ignore[call-overload]
+        records = [
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        ]
+        for position, message in self.messages.items():
+            records[position]["message"] = message
+        return records
+
+
+def tracked(model: Model, track: list[str] | None, where: KeyPath) -> list[str]:
+    """The paths of a table's columns, checked against the model."""
+    for position, text in enumerate(track or ()):
+        try:
+            resolve(text, model)
+        except SpecError as failure:
+            raise failure.at((*where, position)) from None
+    return track or default_paths(model)
+
+
+def _present(texts: Sequence[str], model: Model) -> list[Path]:
+    """A scenario or a group may lack what a path names; its column is null there."""
+    paths = []
+    for text in texts:
+        try:
+            paths.append(resolve(text, model))
+        except SpecError:
+            continue
+    return paths
+
+
+def tabulate(job: Job, records: Records, texts: Sequence[str]) -> Table:
+    table = Table(records.size, {text: np.full(records.size, np.nan) for text in texts})
+    try:
+        paths = _present(texts, job.model)
+    except SpecError as failure:
+        table.fail(range(records.size), str(failure))
+        return table
+    rows = [read.length or 1 for read in job.model.inputs.values()]
+    longest = records.groups.positions.shape[1] if records.groups else max(rows, default=1)
+    step = int(np.clip(MOST_CELLS // max(longest, 1), 1, MOST_RECORDS))
+    pending = np.arange(records.size)
+    while len(pending):
+        chosen, rest = pending[:step], pending[step:]
+        try:
+            answers = Answers(job, fit(job.bound(records.some(chosen)), job.settings))
+            table.fill(chosen, answers.columns(paths))
+            table.status[chosen] = ~answers.accurate()
+        except TooWide as wide:
+            if len(chosen) == 1:
+                raise
+            step, rest = wide.piece(len(chosen)), pending
+        except RecordError as failure:
+            for position, problem in failure.by_record.items():
+                table.fail([chosen[position]], problem.message)
+            rest = np.concatenate([np.delete(chosen, list(failure.by_record)), rest])
+        except SpecError as failure:
+            table.fail(chosen, str(failure))
+        pending = rest
+    return table

@@ -1,0 +1,95 @@
+"""The values of one input at which an answer crosses a threshold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesspec.analysis.job import Job
+from bayesspec.arrays import Array
+from bayesspec.errors import error
+from bayesspec.posterior.roots import solve
+from bayesspec.spec import Tipping
+from bayesspec.studies.sweeps import Sweep
+from bayesspec.studies.table import Table
+
+SCAN = 49
+MOST_COUNTS = 2000
+
+
+def tipping_table(
+    job: Job, asked: Tipping, paths: list[str]
+) -> tuple[dict[str, Sequence[Any]], Table]:
+    sweep, (low, high) = Sweep(job, [asked.vary]), asked.between
+    paths = list(dict.fromkeys([*paths, asked.path]))
+
+    def excess(values: Array) -> Array:
+        column = sweep.table({asked.vary: values}, [asked.path]).columns[asked.path]
+        if column.dtype == object:
+            raise error(
+                "spec", f"{asked.path} is a label, so it crosses no number", ("sensitivity",)
+            )
+        return np.asarray(column - asked.crosses)
+
+    x = np.linspace(low, high, SCAN)
+    if low > 0 and high > 20 * low:
+        x = np.unique([*x[::2], *np.geomspace(low, high, SCAN // 2 + 1)])
+    # A count has no answer between whole numbers.
+    whole = np.floor((low + high) / 2)
+    is_count = low <= whole < high - 0.5 and np.isnan(
+        excess(np.array([whole, whole + 0.5]))
+    ).tolist() == [False, True]
+    if is_count:
+        x = np.unique(
+            np.round(
+                np.linspace(
+                    np.ceil(low),
+                    np.floor(high),
+                    MOST_COUNTS if high - low > MOST_COUNTS else int(high - low) + 2,
+                )
+            )
+        )
+    y = excess(x)
+    x, y = x[~np.isnan(y)], y[~np.isnan(y)]
+    if not is_count:
+        x, y = _with_turns(x, y, excess)
+    cells = np.flatnonzero((y[:-1] > 0) != (y[1:] > 0))
+    if not len(cells):
+        table = (
+            sweep.table({asked.vary: np.array([low])}, paths)
+            if not len(x)
+            else Table(1, {p: np.full(1, np.nan) for p in paths})
+        )
+        return {asked.vary: [None], "#crossed": [False]}, table
+    ends = x[cells], x[cells + 1], y[cells], y[cells + 1]
+    roots = _first_counts(excess, *ends[:3]) if is_count else solve(excess, *ends, 1e-9)
+    return {asked.vary: roots.tolist(), "#crossed": [True] * len(roots)}, sweep.table(
+        {asked.vary: roots}, paths
+    )
+
+
+def _with_turns(x: Array, y: Array, excess: Any) -> tuple[Array, Array]:
+    """Look closer wherever the path turns back short of the threshold: it may touch it unseen."""
+    for _ in range(6):
+        size, rise = np.abs(y), np.abs(np.diff(y))
+        turns = (
+            (size[1:-1] < size[:-2])
+            & (size[1:-1] <= size[2:])
+            & (y[:-2] * y[2:] > 0)
+            & (y[1:-1] * y[2:] > 0)
+        )
+        near = np.flatnonzero(turns & (size[1:-1] < rise[:-1] + rise[1:]))
+        if not len(near):
+            break
+        fresh = np.concatenate([np.linspace(x[k], x[k + 2], 10)[1:-1] for k in near])
+        order = np.argsort(np.concatenate([x, fresh]))
+        x, y = np.concatenate([x, fresh])[order], np.concatenate([y, excess(fresh)])[order]
+    return x, y
+
+
+def _first_counts(excess: Any, low: Array, high: Array, at_low: Array) -> Array:
+    while (high - low > 1).any():
+        half = np.floor((low + high) / 2)
+        same = (excess(half) > 0) == (at_low > 0)
+        low, high = np.where(same, half, low), np.where(same, high, half)
+    return high
