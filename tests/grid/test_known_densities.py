@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from grid.densities import LogGamma, banana, elliptical, funnel, independent, mixture
 from scipy import stats
 
 from bayesspec.solvers.grid import integrate
-from grid.densities import LogGamma, banana, elliptical, funnel, independent, mixture
 
 TWO_MODES = [[-4, 5, 1, 1, 1], [6, -3, 0, 0, 0]]
 CASES = {

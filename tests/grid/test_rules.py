@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from grid.densities import LogGamma, elliptical, independent, log_normal, mixture, target
 from scipy import stats
 from scipy.special import logsumexp
 
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.sinc import SincLines
 from bayesspec.solvers.grid import find_modes, integrate
-from grid.densities import LogGamma, elliptical, independent, log_normal, mixture, target
 
 
 @pytest.mark.parametrize("count", [41, 300])

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from grid.densities import LogGamma, elliptical, independent, log_normal, target
 from scipy import stats
 from scipy.special import betaln, expit, log_expit
 
 from bayesspec.errors import SpecError
 from bayesspec.solvers.grid import integrate
-from grid.densities import LogGamma, elliptical, independent, log_normal, target
 
 
 def separated(intercept, slope):

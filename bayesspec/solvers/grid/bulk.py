@@ -16,7 +16,8 @@ def wander(density: Density, starts: Array, logs: Array, rng: np.random.Generato
     """
     d = density.dimension
     count = _WALKERS_PER_DIMENSION * d + 32
-    steps = min(density.affordable(0.5, 0, density.remaining // 4) // count, 30 * d, _MOST_STEPS)
+    most = max(density.remaining // 4, 2 * _FEWEST_STEPS * count)
+    steps = min(density.affordable(0.5, 0, most) // count, 30 * d, _MOST_STEPS)
     if steps < _FEWEST_STEPS or len(starts) < 2:
         return None
     chosen = np.resize(np.argsort(-logs), count)

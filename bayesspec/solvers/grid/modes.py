@@ -91,11 +91,10 @@ def _search(density: Density, starts: Array, logs: Array, rng: np.random.Generat
     """Climb from the starts, then from variations on what they found, while that finds more."""
     d = density.dimension
     scales = _first_scales(density, starts)
-    each = 8 * (d * (d + 3) // 2 + 8)
-    count = max(
-        density.affordable(0.02, 0, 16 * each) // each,
-        density.affordable(2, 2 * each, 5 * each) // each,
-    )
+    each = 8 * (d * (d + 3) // 2 + 8)  # evaluations in a typical climb
+    # Up to 16 climbers if they are cheap, and at least two however costly.
+    count = max(density.affordable(0.02, 0, 16 * each), density.affordable(2, 2 * each, 5 * each))
+    count //= each
     # The highest starts tend to share a basin, so half are taken at random.
     ranked = np.argsort(-logs)
     queue = np.append(ranked[: count // 2], rng.permutation(ranked[count // 2 :]))
@@ -109,8 +108,8 @@ def _search(density: Density, starts: Array, logs: Array, rng: np.random.Generat
 
     found = ascend(starts[queue[:count]], logs[queue[:count]], None)
     queue, known = queue[count:], 1
-    for _ in range(_MOST_SEARCHES):
-        if density.evaluations > density.budget / 3:
+    for search in range(_MOST_SEARCHES):
+        if search and density.evaluations > density.budget / 3:
             break
         modes = _count_massive(found)
         tested = queue[: density.affordable(0.01, 4, 400)]

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesspec.posterior.grid import Grid
 from bayesspec.solvers.grid.lattice.grid import integrate_lattice
-from bayesspec.solvers.grid.modes import massive_modes
+from bayesspec.solvers.grid.modes import Mode, massive_modes
 from bayesspec.solvers.grid.panels.grid import integrate_panels
 from bayesspec.solvers.grid.profiles import Profiles
 from bayesspec.solvers.grid.sobol.grid import SobolGrid
@@ -13,7 +13,10 @@ from bayesspec.solvers.grid.target import Density, Target
 MAX_DIMENSION = 25
 
 _PANEL_TOLERANCE, _LATTICE_TOLERANCE, _SOBOL_TOLERANCE = 1e-6, 1e-4, 1e-2
+_SOBOL_PATIENCE = 1_500_000  # points, past which a lattice is likely to be quicker
+_TIGHT = 2e-3  # a tolerance that goes straight to the lattice
 _MAX_LATTICE_DIMENSION = 5
+_LATTICE_SIDE = 15  # its power d is about the least that a lattice costs
 
 
 def integrate(
@@ -32,15 +35,25 @@ def integrate(
     if density.dimension <= 3:
         grid = integrate_lattice(density, modes, profiles, tolerance or _LATTICE_TOLERANCE)
     else:
-        tolerance = tolerance or _SOBOL_TOLERANCE
-        has_fallback = density.dimension <= _MAX_LATTICE_DIMENSION
-        most_points = density.remaining
-        if has_fallback and density.remaining > 20**density.dimension / 8:
-            most_points = min(most_points // 8, 2**18 if tolerance >= _SOBOL_TOLERANCE else 2**14)
-        grid = SobolGrid(density, modes, profiles, tolerance, rng, most_points)
-        if grid.advice and has_fallback and density.remaining > 10**density.dimension:
-            lattice = integrate_lattice(density, modes, profiles, tolerance)
-            grid = min(grid, lattice, key=lambda candidate: candidate.error)
+        sobol = SobolGrid(density, modes, profiles, tolerance or _SOBOL_TOLERANCE, rng)
+        grid = _better_of(sobol, density, modes, profiles)
     if grid.advice:
         profiles.refuse_if_improper(suspect=True)
     return grid
+
+
+def _better_of(sobol: SobolGrid, density: Density, modes: list[Mode], profiles: Profiles) -> Grid:
+    """Sobol points, unless they are slow to converge and a lattice is within reach."""
+    d = density.dimension
+    if d > _MAX_LATTICE_DIMENSION or density.remaining < _LATTICE_SIDE**d:
+        sobol.refine()
+        return sobol
+    if sobol.tolerance >= _TIGHT:
+        sobol.refine(_SOBOL_PATIENCE)
+        if not sobol.advice:
+            return sobol
+    lattice = integrate_lattice(density, modes, profiles, sobol.tolerance)
+    if not lattice.advice:
+        return lattice
+    sobol.refine()
+    return min(sobol, lattice, key=lambda grid: grid.error)

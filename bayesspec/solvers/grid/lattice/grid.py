@@ -1,5 +1,6 @@
 """The grid for two to five dimensions."""
 
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from bayesspec.posterior.grid import Grid, Lines, Marginal, Nodes
 from bayesspec.solvers.grid.accuracy import advise
 from bayesspec.solvers.grid.lattice.frame import Territories
 from bayesspec.solvers.grid.lattice.ladder import Ladder
+from bayesspec.solvers.grid.lattice.patch import Emphasis
 from bayesspec.solvers.grid.lattice.rule import Comparison, Rule
 from bayesspec.solvers.grid.modes import Mode
 from bayesspec.solvers.grid.profiles import Profiles
@@ -17,6 +19,11 @@ from bayesspec.solvers.grid.target import Density, impossible, log_sum, rounding
 
 _ONLY_NOISE = 1e-7  # a roughness at which nothing but rounding can be left
 _TRIAL_SIZE = 1500  # nodes in two dimensions, from which frames can be told apart
+_PLAINLY_CONVERGING = 0.02  # the share of a mean that comes from the rim
+_TOO_FAR = (
+    "the tails reach farther than the lattice could follow; use less vague priors, "
+    "or raise solver.max_evaluations"
+)
 _SAMPLE = 200  # nodes from the rim, and as many from the bulk, on which sizes are first tried
 
 
@@ -99,23 +106,33 @@ class LatticeGrid(Grid):
         exists = ~diverges & (log_means < np.inf)
         if (lost[exists] < self.tolerance / 10).all():
             return self, exists
-        if (lost[exists] > 1e-2).any():
+        if (lost[exists] > _PLAINLY_CONVERGING).any():
             exists &= ~self._profiles.diverging(sizes)
         wanted = exists & (lost >= self.tolerance / 10)
         if not wanted.any():
             return self, exists
 
         old = self._ladder
-        emphasis = partial(_emphasis, sizes, wanted, log_means[wanted])
+        emphasis = partial(_emphasis, sizes, wanted, log_means[wanted], old.emphasis)
         ladder = Ladder(old.density, old.territories, self.tolerance, emphasis)
         rules = [ladder.extended(self._rules[self._node_base - 1], 3)]
         if rules[0].closed:
             rules += [ladder.extended(r, 5) for r in self._rules[self._node_base : self._base + 1]]
         elif (pilot := ladder.pilot()).closed:
             rules = _refine(ladder, pilot)
-        if not rules[-1].closed:
-            return self, exists & ~wanted
-        return LatticeGrid(ladder, self._profiles, rules), exists
+        if rules[-1].closed:
+            return LatticeGrid(ladder, self._profiles, rules), exists
+        exists &= lost < _PLAINLY_CONVERGING
+        return self._falling_short(3 * float(lost[exists].max(initial=0))), exists
+
+    def _falling_short(self, error: float) -> Grid:
+        """This grid, owning up to the part of some means that it could not be widened to cover."""
+        if error <= max(self.error, self.tolerance):
+            return self
+        grid = copy(self)
+        grid.error = error
+        grid.advice = advise(self._ladder.density, error, self.tolerance, _TOO_FAR)
+        return grid
 
     def _rule(self, number: int) -> Rule | None:
         while number >= len(self._rules) and not self._exhausted:
@@ -134,10 +151,7 @@ class LatticeGrid(Grid):
     def _cause(self) -> str:
         rule = self._rules[self._base]
         if not rule.closed:
-            return (
-                "the mass reaches farther than the lattice could follow; use less vague priors, "
-                "or raise solver.max_evaluations"
-            )
+            return _TOO_FAR
         roughest = self._ladder.density.target.names[int(rule.roughness.max(axis=0).argmax())]
         return (
             f"the density has a corner, a wall or a narrow neck, chiefly along {roughest}; "
@@ -174,6 +188,10 @@ def _coverage(log_sizes: Array, log_weights: Array, on_rim: Array) -> tuple[Arra
     return log_means, np.nan_to_num(np.exp(terms[on_rim] - log_means).sum(axis=0))
 
 
-def _emphasis(sizes: Sizes, wanted: Array, log_means: Array, points: Array) -> Array:
-    relative = np.log(sizes(points)[:, wanted]) - log_means
-    return np.asarray(np.clip(np.nan_to_num(relative, nan=0).max(axis=1), 0, 700))
+def _emphasis(
+    sizes: Sizes, wanted: Array, log_means: Array, earlier: Emphasis | None, points: Array
+) -> Array:
+    """Only a function's excess over a few times its mean calls for more nodes."""
+    relative = np.log(sizes(points)[:, wanted]) - log_means - 1.5
+    least = earlier(points) if earlier else 0
+    return np.asarray(np.clip(np.nan_to_num(relative, nan=0).max(axis=1), least, 700))

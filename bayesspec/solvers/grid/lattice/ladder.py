@@ -1,6 +1,5 @@
 """Making rules: a pilot that fits the frames, then ever finer lattices."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.solvers.grid.lattice.frame import Frame, Territories
-from bayesspec.solvers.grid.lattice.patch import Filler, Lattice, Patch
+from bayesspec.solvers.grid.lattice.patch import Emphasis, Filler, Lattice, Patch
 from bayesspec.solvers.grid.lattice.reframe import matching_spacing, rival_frames
 from bayesspec.solvers.grid.lattice.rule import Rule
 from bayesspec.solvers.grid.target import Density
@@ -28,7 +27,7 @@ class Ladder:
         density: Density,
         territories: Territories,
         tolerance: float,
-        emphasis: Callable[[Array], Array] | None = None,
+        emphasis: Emphasis | None = None,
     ) -> None:
         self.density = density
         self.territories = territories
@@ -48,6 +47,7 @@ class Ladder:
         d = self.density.dimension
         drop = 7 - np.log(min(self.tolerance, 1e-2))
         spacing = np.full(d, _PILOT_SPACING[d])
+        # Most of what a normal would need, to be evaluated in one call.
         ball = _ball(d, round(5.2 * np.arcsinh(np.sqrt(2 * drop) / 6) / spacing[0], 1))
         patches = []
         for filler, frame, group in zip(

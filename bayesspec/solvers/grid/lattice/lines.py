@@ -41,6 +41,11 @@ class Rows:
         """The mass in the shortest waves that the lines can carry."""
         return float(np.abs(np.diff(self.masses, 2 * MARGIN, axis=1)).sum() / 4**MARGIN)
 
+    def cliff_mass(self) -> float:
+        """The mass of nodes beside an empty one: a wall may lie anywhere between the two."""
+        empty = self.masses == 0
+        return float(self.masses[:, 1:-1][empty[:, :-2] | empty[:, 2:]].sum())
+
 
 class LatticeLines(Lines):
     def __init__(self, patches: list[Patch], rows: list[Rows], axis: int) -> None:

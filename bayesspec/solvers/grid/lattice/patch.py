@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.solvers.grid.lattice.frame import Frame
+
+Emphasis: TypeAlias = Callable[[Array], Array]  # from points, as in `Patch`
 
 RIM = 2.0  # the band of log mass, just above the floor, that bounds what lies below it
 
@@ -60,7 +63,7 @@ class Filler:
     """Fills lattices with one density."""
 
     log_density: Callable[[Array], Array]
-    emphasis: Callable[[Array], Array] | None
+    emphasis: Emphasis | None
     bounds: Array  # on the size of each coordinate
     batch: int  # points that cost about as much as a call
 

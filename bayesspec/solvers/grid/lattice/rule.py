@@ -69,6 +69,11 @@ class Rule:
             ]
         )
 
+    @cached_property
+    def cliff_mass(self) -> float:
+        axes = range(self.dimension)
+        return sum(self.rows(patch, axis).cliff_mass() for patch in self.patches for axis in axes)
+
     def lines(self, axis: int) -> LatticeLines:
         if axis not in self._lines:
             rows = [self.rows(patch, axis) for patch in self.patches]
@@ -96,11 +101,13 @@ class Comparison:
     def __init__(self, fine: Rule, coarse: Rule) -> None:
         self._fine, self._coarse = fine, coarse
         lost = fine.rim_mass if fine.closed else 1.0
-        self.evidence_error = _SAFETY * abs(fine.log_evidence - coarse.log_evidence) + lost
+        # Across a wall, two rules can agree by luck.
+        shift = max(_SAFETY * abs(fine.log_evidence - coarse.log_evidence), fine.cliff_mass / 2)
         self._yardsticks = [_yardstick(column, fine.weights) for column in fine.points.T]
         self._moments = self._moments_of(fine)
         change = np.abs(self._moments - self._moments_of(coarse)).max()
-        self.average_error = float(max(self.evidence_error, _SAFETY * change + lost))
+        self.evidence_error = float(max(shift, change / 2) + lost)
+        self.average_error = float(max(shift, _SAFETY * change) + lost)
 
     @cached_property
     def error(self) -> float:
@@ -128,7 +135,7 @@ class Comparison:
         leak = sum(abs(part.masses.sum() - part.weight) for part in fine.projections)
         fine.error = min(
             1.0,
-            max(left * change, lost_waves, leak, self.average_error / 40)
+            max(left * change, lost_waves, leak, self.average_error / 12)
             + self._fine.rim_mass
             + _INTERPOLATION_ERROR,
         )

@@ -36,16 +36,15 @@ def _pieces(cells: Cells, emphasis: Array, level: int) -> Array:
     reach = REACH * 1.5 ** max(level, 0) - 3 * (level < 0)
     live = (importance > -reach) & (cells.masses > 0)
     change = np.abs(np.gradient(logs)) if len(logs) > 1 else 0
-    need = np.exp(importance * 2 / reach) * (widths / 0.8 + np.minimum(change, 10) / 7) * live
+    scales = np.clip(0.25 * np.abs(cells.cuts[1:] + cells.cuts[:-1]) / 2, 0.8, 2.5)
+    need = np.exp(importance * 2 / reach) * (widths / scales + np.minimum(change, 10) / 7) * live
     progress = np.append(0, np.cumsum(need))
     count = int(np.ceil(progress[-1] * 1.6 ** max(level, 0)))
     even = np.interp(np.linspace(0, progress[-1], count + 1)[1:-1], progress, cells.cuts)
     ends = cells.cuts[np.diff(live, prepend=False, append=False)]
     kinks = cells.axis.to_v(cells.axis.scan.kinks)
     kinks = kinks[(kinks > ends[0]) & (kinks < ends[-1])]
-    return np.unique(
-        np.concatenate([even, ends, kinks[: len(kinks) * (len(kinks) <= _MOST_KINKS)]])
-    )
+    return np.unique(np.concatenate([even, ends, kinks if len(kinks) <= _MOST_KINKS else []]))
 
 
 def _golub_welsch(v: Array, masses: Array, firsts: Array, order: int) -> tuple[Array, Array]:

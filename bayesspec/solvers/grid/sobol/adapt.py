@@ -90,7 +90,7 @@ def _refitted(density: Density, sample: Sample, *, flexible: bool) -> Proposal:
         component = Component.around(share, _moments(old.normal, x, w, order))
         components.append(_shaped(component, x, w) if flexible else component)
     if flexible:
-        components += [c.defensive() for c in components if c.share > 0.05]
+        components += [guard for c in components if c.share > 0.05 for guard in c.guards()]
     return Proposal(components)
 
 
@@ -139,27 +139,39 @@ def _shaped(component: Component, points: Array, weights: Array) -> Component:
 
 
 def _bend(z: Array, weights: Array, size: float) -> Bend:
-    """Heteroscedastic regressions by Fisher scoring, on the features that are significant."""
     features = Bend.features(z)
     means, log_sds = np.zeros((2, features.shape[1], z.shape[1]))
     for k in range(1, z.shape[1]):
-        x = features[:, : 1 + 3 * k]
-        residuals, log_sd = z[:, k], np.zeros(len(z))
-        for _ in range(4):
-            known = slice(0, x.shape[1])
-            score = log_sd + np.minimum((residuals**2 * np.exp(-2 * log_sd) - 1) / 2, 8)
-            log_sds[known, k] = _regress(x, score, weights, size)
-            log_sd = np.clip(serial_product(x, log_sds[known, k, None])[:, 0], -12, 12)
-            means[known, k] = _regress(x, z[:, k], weights * np.exp(-2 * log_sd), size)
-            residuals = z[:, k] - serial_product(x, means[known, k, None])[:, 0]
-        log_sds[0, k] += np.log((weights * residuals**2 * np.exp(-2 * log_sd)).sum()) / 2
+        known = slice(0, 1 + 3 * k)
+        means[known, k], log_sds[known, k] = _conditional(
+            features[:, known], z[:, k], weights, size
+        )
     return Bend(means, log_sds)
+
+
+def _conditional(x: Array, y: Array, weights: Array, size: float) -> tuple[Array, Array]:
+    """Coefficients of the mean and the log sd: from log residuals (Harvey, 1976), then scoring."""
+
+    def fitted(coefficients: Array) -> Array:
+        return serial_product(x, coefficients[:, None])[:, 0]
+
+    log_sd = np.zeros(len(y))
+    for step in range(4):
+        mean = _regress(x, y, weights * np.exp(-2 * log_sd), size)
+        z = (y - fitted(mean)) * np.exp(-log_sd)
+        change = np.log(z * z + 0.01) / 2 + 0.5 if step < 3 else np.minimum((z * z - 1) / 2, 8)
+        scale = _regress(x, log_sd + change, weights, size)
+        log_sd = np.clip(fitted(scale), -12, 12)
+        if not scale[1:].any():
+            break
+    scale[0] += np.log((weights * (y - fitted(mean)) ** 2 * np.exp(-2 * log_sd)).sum()) / 2
+    return mean, scale
 
 
 def _regress(x: Array, y: Array, weights: Array, size: float) -> Array:
     """Weighted least squares by forward selection, starting from the constant."""
-    both = np.column_stack([x, y])
-    gram = _gram(both * weights[:, None], both)
+    both = np.column_stack([x, y]) * np.sqrt(weights)[:, None]
+    gram = _gram(both, both)
     left, chosen, best = gram.copy(), [], 0
     while True:
         chosen.append(best)

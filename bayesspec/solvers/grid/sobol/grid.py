@@ -14,7 +14,9 @@ from bayesspec.solvers.grid.tails import Sizes
 from bayesspec.solvers.grid.target import Density, rounding
 
 _FIRST_SIZE = 4096
-_MOST_NUMBERS = 16_000_000  # points times dimensions
+_FAIR_TRIAL = 16_000  # points, before giving up
+
+_MOST_NUMBERS = 17_000_000  # points times dimensions
 _TRUSTED_EFFICIENCY, _LEAST_EFFICIENCY = 0.7, 0.25
 _CHEAP_POINTS = 65_536
 _PROBES = 16
@@ -31,30 +33,37 @@ class SobolGrid(Grid):
         profiles: Profiles,
         tolerance: float,
         rng: np.random.Generator,
-        most_points: int,
     ) -> None:
+        """Draws a first sample; `refine` must follow."""
         self.dimension, self.tolerance = density.dimension, tolerance
         self._density, self._profiles = density, profiles
         self._sampler = Sampler(density, adapt(density, modes, rng), rng, REPLICATES)
         self._rough_seed = int(rng.integers(2**62))
         self._marginals: dict[tuple[int, int], SobolMarginal] = {}
         self._rough: dict[int, Nodes] = {}
-        sample = self._sampler.start(min(_FIRST_SIZE, max(int(density.remaining / 1.5), 256)))
+        size = min(_FIRST_SIZE, max(int(density.remaining / 1.5), 256))
+        self._samples = {0: self._sampler.start(size)}
+
+    def refine(self, patience: float = np.inf) -> None:
+        """Double the points until the tolerance is met, or looks to need more than `patience`."""
+        sample = self._samples[0]
         self.error = self._error(sample)
-        while self.error > tolerance and self._can_double(sample):
-            hopeless = sample.efficiency < _LEAST_EFFICIENCY and sample.size > 30_000
-            if hopeless or 2 * sample.size > most_points:
+        while self.error > self.tolerance and self._can_double(sample):
+            shortfall = self.error / self.tolerance
+            hopeless = (
+                sample.efficiency < _LEAST_EFFICIENCY or sample.size * shortfall**2 > patience
+            )
+            if hopeless and sample.size > _FAIR_TRIAL:
                 break
             # The error falls no faster than the number of points rises.
-            goal = min(sample.size * self.error / tolerance, 4 * sample.size, most_points / 2)
-            sample = self._sampler.doubled(sample)
+            goal = sample.size * min(shortfall, 4)
             while sample.size < goal and self._can_double(sample):
                 sample = self._sampler.doubled(sample)
             self.error = self._error(sample)
         self._samples = {-1: sample.first(sample.points.shape[1] // 2), 0: sample}
         self.log_evidence = sample.log_evidence
         self.evidence_error = _evidence_error(sample) + rounding(self.log_evidence)
-        self.advice = advise(density, self.error, tolerance, _cause(sample))
+        self.advice = advise(self._density, self.error, self.tolerance, _cause(sample))
 
     @property
     def evaluations(self) -> int:  # type: ignore[override]
@@ -143,7 +152,8 @@ def _caution(sample: Sample) -> float:
 
 def _evidence_error(sample: Sample) -> float:
     spread = np.exp(sample.log_evidences - sample.log_evidence).std(ddof=1)
-    return float(_caution(sample) * STANDARD_ERRORS * spread / np.sqrt(REPLICATES))
+    # Rare large weights skew the estimate, and there are no neighbours to pool it with.
+    return float(1.25 * _caution(sample) * STANDARD_ERRORS * spread / np.sqrt(REPLICATES))
 
 
 def _cause(sample: Sample) -> str:

@@ -87,9 +87,9 @@ class Bend:
         features = np.zeros((len(self.means), len(y)))
         features[0] = 1
         for k in range(y.shape[1]):
-            known = slice(0, 1 + 3 * k)
-            mean = np.einsum("f,fn->n", self.means[known, k], features[known])
-            log_sd = np.einsum("f,fn->n", self.log_sds[known, k], features[known])
+            used = np.flatnonzero((self.means[:, k] != 0) | (self.log_sds[:, k] != 0))
+            mean = np.einsum("f,fn->n", self.means[used, k], features[used])
+            log_sd = np.einsum("f,fn->n", self.log_sds[used, k], features[used])
             z = mean + np.exp(np.clip(log_sd, -12, 12)) * y[:, k]
             features[1 + 3 * k : 4 + 3 * k] = self.features(z[:, None])[:, 1:].T
         return features[1::3].T
@@ -123,13 +123,14 @@ class Component:
         logs = self.margins.log_pdfs(y).sum(axis=1) - log_jacobian - self.normal.log_volume
         return np.where(np.isnan(logs), -np.inf, logs)
 
-    def defensive(self) -> "Component":
-        """A heavier-tailed twin that claims no mass, and bounds the weights in the tails."""
+    def guards(self) -> list["Component"]:
+        """Heavier-tailed twins, bent and not, that claim no mass and bound the weights."""
+        scale = self.margins.scale * (1 + 0.5 / len(self.normal.mean) ** 0.5)
         margins = replace(
-            self.margins, scale=self.margins.scale * (1 + 0.5 / len(self.normal.mean) ** 0.5)
+            self.margins, scale=scale, stretch=np.maximum(self.margins.stretch / 2, 1.3)
         )
-        stretch = np.maximum(margins.stretch / 2, 1.3)
-        return replace(self, share=0.0, margins=replace(margins, stretch=stretch))
+        twin = replace(self, share=0.0, margins=margins)
+        return [twin, Component.around(0.0, self.normal, 2.5)] if self.bend else [twin]
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,9 +141,7 @@ class Proposal:
     def portions(self) -> Array:
         """How many of each `portions.sum()` points go to each component: powers of two."""
         shares = np.array([component.share for component in self.components])
-        wanted = np.maximum(
-            shares / shares.max(), np.where(shares > 0, 1 / 16, 1 / 4 / len(shares))
-        )
+        wanted = np.maximum(shares / shares.max(), np.where(shares > 0, 1 / 16, 0.3 / len(shares)))
         portions = 2 ** np.round(np.log2(wanted))
         return np.asarray((portions / portions.min()).astype(int))
 
