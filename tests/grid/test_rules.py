@@ -74,3 +74,13 @@ def test_finds_every_relabelling_of_a_mixture():
     grid = integrate(target(log_density, 3, cost=5000), None, None, 0)
     for j in range(3):
         assert grid.marginal(j, 0).cdf(np.array([-2, 2.5])) == pytest.approx([1 / 3, 2 / 3], 1e-4)
+
+
+def test_climbs_out_of_astronomically_low_density():
+    def gumbel(x, y):
+        z = x - 100
+        return -z - np.exp(-z) + log_normal(y)
+
+    grid = integrate(target(gumbel, 2), None, None, 0)
+    assert grid.advice is None
+    assert abs(grid.log_evidence) <= grid.evidence_error

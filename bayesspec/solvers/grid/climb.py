@@ -122,7 +122,7 @@ def _advance(
     move = (gradient[:, None] @ whitening)[:, 0]
     length = np.sqrt((move**2).sum(axis=1))
     is_round = ((values > 0.4) & (values < 2.5)).all(axis=1) & ~blocked.any(axis=1)
-    arrived = is_round & (length < np.maximum(within, step[:, 0] ** 2))
+    arrived = is_round & (length < np.maximum(within, np.sqrt(noise[:, 0])))
 
     tried = multiples[:1] if (length < 0.3).all() and is_round.all() else multiples
     ahead = points[:, None] + tried[:, None] * (bases @ move[..., None]).transpose(0, 2, 1)

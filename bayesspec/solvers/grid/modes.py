@@ -57,7 +57,7 @@ def massive_modes(density: Density, rng: np.random.Generator) -> list[Mode]:
         modes = [mode for mode in modes if not _is_a_point(mode)]
         if not modes or bulk.log_mass > modes[0].log_mass + 2:
             modes = [bulk, *(m for m in modes if m.regular or distance(bulk, m.point) > 100)]
-    return [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
+    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - _NEGLIGIBLE]
 
 
 def find_bulk(density: Density, rng: np.random.Generator) -> Mode | None:

@@ -106,7 +106,7 @@ class Comparison:
         self._yardsticks = [_yardstick(column, fine.weights) for column in fine.points.T]
         self._moments = self._moments_of(fine)
         change = np.abs(self._moments - self._moments_of(coarse)).max()
-        self.evidence_error = float(max(shift, change / 2) + lost)
+        self.evidence_error = float(max(shift, 2 * change) + lost)
         self.average_error = float(max(shift, _SAFETY * change) + lost)
 
     @cached_property

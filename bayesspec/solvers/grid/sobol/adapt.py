@@ -31,7 +31,7 @@ _SHAPES = np.array(
 def adapt(density: Density, modes: list[Mode], rng: np.random.Generator) -> Proposal:
     """Laplace's approximation at each mode, moved to the moments; then bent if it must be."""
     d = density.dimension
-    modes = [m for m in modes[:_MOST_COMPONENTS] if m.log_mass > modes[0].log_mass - 16]
+    modes = [m for m in modes[:_MOST_COMPONENTS] if m.log_mass >= modes[0].log_mass - 16]
     size = max(1024, density.affordable(2e-3, 0, 4096), 128 * d * (d > 8)) * min(len(modes), 4)
     size = min(size, max(density.remaining // 6, 128))
 
