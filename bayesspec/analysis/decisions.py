@@ -12,7 +12,7 @@ from bayesspec.expressions.tree import Call, Constant, Expr, substitute
 from bayesspec.model.inputs import refuse
 from bayesspec.model.ir import Choice
 from bayesspec.model.questions import ACTION
-from bayesspec.posterior.law import Law
+from bayesspec.posterior.expectation import expectation
 from bayesspec.posterior.moments import Moments
 from bayesspec.posterior.steps import Posterior
 
@@ -38,9 +38,9 @@ def decide(posterior: Posterior, choice: Choice) -> Decision:
         )
         refuse(~(low < high), lambda *_: Problem("spec", "`between` must go from low to high"))
         return _continuous(posterior, choice.loss, low, high)
-    losses = {name: Law(posterior, loss).moments for name, loss in choice.losses.items()}
+    losses = {name: expectation(posterior, loss) for name, loss in choice.losses.items()}
     means = np.array([own.mean[:, 0] for own in losses.values()])
-    informed = Law(posterior, Call("min", *choice.losses.values())).moments
+    informed = expectation(posterior, Call("min", *choice.losses.values()))
     every = [*losses.values(), informed]
     return Decision(
         best=np.where(np.isnan(means).any(axis=0), np.nan, means.argmin(axis=0)),
@@ -56,7 +56,7 @@ def _expected(posterior: Posterior, loss: Expr, actions: Array) -> Moments:
     pieces = [
         m
         for _, m in in_pieces(
-            posterior, expr, np.arange(actions.shape[1]), lambda x, _: Law(posterior, x).moments
+            posterior, expr, np.arange(actions.shape[1]), lambda x, _: expectation(posterior, x)
         )
     ]
     return Moments(*[

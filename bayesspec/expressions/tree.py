@@ -153,6 +153,12 @@ def map_args(call: Call, change: Callable[[Expr], Expr]) -> Call:
     return Call(call.op, *map(change, call.args))
 
 
+def swap(expr: Expr, old: Expr, new: Expr) -> Expr:
+    if expr == old:
+        return new
+    return map_args(expr, lambda arg: swap(arg, old, new)) if isinstance(expr, Call) else expr
+
+
 def substitute(expr: Expr, replacements: Mapping[str, Expr]) -> Expr:
     if not any(name in replacements for name in expr.names):
         return expr

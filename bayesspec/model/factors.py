@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import REDUCTIONS, Values, evaluate, fold
-from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, map_args, number, walk
+from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, map_args, number, swap, walk
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist
 
@@ -104,8 +104,8 @@ def _options(factor: Factor, continuous: Set[str]) -> list[tuple[Expr, Dist]] | 
         if (choice := _first_choice(arg, continuous)) is not None:
             test = Call("!=", choice.args[0], ZERO)
             return [
-                (test, dist.map(lambda expr: _swap(expr, choice, choice.args[1]))),
-                (Call("not", test), dist.map(lambda expr: _swap(expr, choice, choice.args[2]))),
+                (test, dist.map(lambda expr: swap(expr, choice, choice.args[1]))),
+                (Call("not", test), dist.map(lambda expr: swap(expr, choice, choice.args[2]))),
             ]
     return None
 
@@ -118,12 +118,6 @@ def _first_choice(expr: Expr, continuous: Set[str]) -> Call | None:
     if expr.op in (*REDUCTIONS, "take", "lag", "whole", "vector"):
         return None
     return next(filter(None, (_first_choice(arg, continuous) for arg in expr.args)), None)
-
-
-def _swap(expr: Expr, old: Expr, new: Expr) -> Expr:
-    if expr == old:
-        return new
-    return map_args(expr, lambda arg: _swap(arg, old, new)) if isinstance(expr, Call) else expr
 
 
 def rows_are_separate(factor: Factor) -> bool:

@@ -11,6 +11,7 @@ from bayesspec.posterior.roots import first_true, gather, joined, middle, solve
 START = np.array([-6, -4, -3, -2.3, -1.7, -1.1, -0.55, 0, 0.55, 1.1, 1.7, 2.3, 3, 4, 6])[
     :, None, None
 ]
+MOST_ENDS = 12  # a region in more pieces than this is not worth polishing
 NEAR_END = np.array([1e-12, 1e-6, 1e-3])[:, None, None]
 # From points (probe, batch, element) to the cdf and, if asked, the density.
 Measure = Callable[[Array, bool], tuple[Array, Array]]
@@ -40,9 +41,11 @@ class Chart:
     """Sorted points with the cdf and density of a law's continuous part, for each column."""
 
     def __init__(
-        self, measure: Measure, points: Array, low: Array, high: Array, noise: float, reach: float
+        self, measure: Measure, points: Array, low: Array, high: Array, noise: float, turns: int
     ) -> None:
-        self.measure, self.noise, self.reach = measure, noise, reach
+        self.measure, self.noise = measure, noise
+        self.turns = turns  # of refinement, for the mode or a region
+        self.reach = max(1e-4, 20 * noise)  # the mass that may lie beyond the outermost points
         self.low, self.high = (end + np.zeros((1, *points.shape[1:])) for end in (low, high))
         self.x = self.cdf = self.pdf = np.empty((0, *points.shape[1:]))
         for end, inner in ((self.low, points[0]), (self.high, points[-1])):
@@ -98,7 +101,7 @@ class Chart:
         return np.asarray(np.fmin.reduce(inside) > (1 - 1e-9) * self._trusted_pdf().max(axis=0))
 
     def mode(self, tolerance: float) -> Array:
-        for turn in range(40):
+        for turn in range(self.turns + 1):
             log = np.log(self._trusted_pdf())
             peak = log.argmax(axis=0)[None]
             at = gather(self.x, peak)
@@ -121,7 +124,7 @@ class Chart:
             outermost |= (left == 0) | (right == 0)
             drop = np.maximum(drop_left, drop_right)
             done = outermost | (drop < tolerance) | (left + right < 1e-9 * np.abs(at))
-            if done.all() or turn == 39:
+            if done.all() or turn == self.turns:
                 break
             step = np.minimum(left, right) / 2
             step = np.minimum(step, (left + right) * np.clip(np.sqrt(drop) / 8, 1e-3, 0.05))
@@ -133,7 +136,7 @@ class Chart:
 
     def region(self, level: Array | float, tolerance: float) -> Array:
         """The ends of the highest-density intervals, ascending and padded with NaN."""
-        for turn in range(40):
+        for turn in range(self.turns + 1):
             x, pdf = self.x, self._trusted_pdf()
             cdf = joined(np.zeros((1, 1, 1)), self.cdf[1:-1], np.ones((1, 1, 1)))
             height = _height(pdf, np.maximum(np.diff(cdf, axis=0), 0), level)
@@ -149,7 +152,7 @@ class Chart:
             ends = a + (b - a) * np.clip(share, 0, 1)
             mass = gather(cdf, cell + 1) - gather(cdf, cell)
             done = ~real | (gap * mass < tolerance / 30) | (b - a < 1e-10 * np.abs(ends))
-            if done.all() or turn == 39:
+            if done.all() or turn == self.turns or (turn and len(cell) > MOST_ENDS):
                 break
             step = (b - a) * np.clip(gap / 16, 1e-3, 0.05)
             fresh = [np.clip(ends + side * step, a, b) for side in (-1, 1)]

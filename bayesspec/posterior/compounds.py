@@ -21,6 +21,7 @@ from bayesspec.families import (
     Power,
     StudentT,
 )
+from bayesspec.posterior.extremes import with_extreme
 from bayesspec.posterior.sources import Draw, Gate, Part
 
 MAX_PARTS = 64
@@ -41,6 +42,9 @@ def simplified(part: Part, budget: int = MAX_PARTS) -> Iterator[Part]:
                     _component(part, draw, k, component), budget // len(own.components)
                 )
             return
+    if extreme := with_extreme(part, values):
+        yield from simplified(extreme, budget)
+        return
     for parent in draws:
         children = [source for source in part.sources if parent.name in source.parents]
         if len(children) == 1 and parent.name not in part.expr.names and not parent.error:

@@ -18,7 +18,7 @@ from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.finite import Table, TooManyValues, network_table, table
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
 from bayesspec.posterior.pieces import Atoms, Blend, Piece, coordinate_of, piece
-from bayesspec.posterior.roots import joined
+from bayesspec.posterior.roots import gather, joined
 from bayesspec.posterior.schemes import (
     Estimate,
     inherited_error,
@@ -182,7 +182,8 @@ class Law:
                 centre, scale = np.where(np.isfinite(scale), (centre, scale), located)
             points = start_points(centre, scale, low, high)
         noise = max(own.noise for own in approximation.pieces)
-        chart = Chart(approximation.continuous, points, low, high, noise, max(1e-4, 20 * noise))
+        turns = 40 if sum(own.size for own in approximation.pieces) < 1000 else 7
+        chart = Chart(approximation.continuous, points, low, high, noise, turns)
         if np.max(approximation.continuous_mass) > 1e-12 and not self.discrete:
             chart.resolve()
         return chart
@@ -240,6 +241,13 @@ class Law:
                 found += approximation.cdf(found) < p[chosen] - 1e-13
             off = sum(own.error(found, upper) for own in approximation.pieces)
             shift = off / approximation.measure(found, density=True)[1] if np.any(off) else off
+            # Where the density is nil, the chart's points still bound the quantile.
+            short = [(known[:, None] < p[chosen] + side * off).sum(axis=0) for side in (-1, 1)]
+            low, high = (
+                gather(x, np.maximum(short[0] - 1, 0)),
+                gather(x, np.minimum(short[1], len(x) - 1)),
+            )
+            shift = np.fmin(shift, high - low)
             for at, _ in atoms:
                 shift = np.where(found == at, 0, shift)
             value[chosen], error[chosen] = found, np.floor(shift) if self.discrete else shift

@@ -12,7 +12,7 @@ from bayesspec.expressions.structure import switches
 from bayesspec.expressions.tree import Call, Expr, walk
 from bayesspec.families import Distribution
 from bayesspec.posterior.grid import Lines
-from bayesspec.posterior.roots import crossings, joined, middle, turning_points
+from bayesspec.posterior.roots import crossings, joined, turning_points
 from bayesspec.posterior.rules import leading, masses
 
 SCAN = np.array([0.8, 1.6, 2.4, 3.3, 4.5, 6, 8.2])
@@ -67,7 +67,11 @@ class Line:
             cuts = np.sort(joined(np.round(cuts) - 0.5, np.round(cuts) + 0.5), axis=0)
         first, last = self.scan[:1], self.scan[-1:]
         ends = joined(first, np.clip(cuts, first, last), last)
-        inside = middle(ends[:-1], ends[1:])
+        # Near the bulk, but well clear of the cuts, where rounding decides the expression.
+        low, high = ends[:-1], ends[1:]
+        clear = np.maximum(self.spacing, 1e-3 * np.minimum(np.abs(low), np.abs(high)))
+        clear = np.minimum(np.maximum(clear, self.discrete), high / 2 - low / 2)
+        inside = np.clip(self.scan[len(self.scan) // 2], low + clear, high - clear)
         zero, one = np.zeros((1,) * cuts.ndim), np.ones((1,) * cuts.ndim)
         mass = (
             masses(joined(zero, self.cdf(cuts), one), joined(one, self.sf(cuts), zero))

@@ -230,7 +230,7 @@ class _Lowering:
 
         if isinstance(step, Gaussian):
             normals = whole(lambda values: step.normals(values, name, elements))
-            self.forms.atoms[alias] = Atom(parents, normals)
+            self.forms.atoms[alias] = Atom(parents, normals, step)
             return Name(alias)
         return self._closed(
             name, alias, step, whole(lambda v: step.conditional(v, elements)), elements
@@ -254,7 +254,7 @@ class _Lowering:
                     Loading(name, elements, np.sqrt(normal.variance())[..., None])
                 ]
 
-            self.forms.atoms[alias] = Atom(step.parents, normals)
+            self.forms.atoms[alias] = Atom(step.parents, normals, name, elements)
         else:
             self._declare(Draw(alias, step.parents, make, step.discrete, error=step.error))
         return Name(alias)
@@ -271,7 +271,7 @@ class _Lowering:
             return dist.args["value"]
         if dist.family == "Normal":
             standard = np.zeros(()), [Loading(name, elements, np.ones(1))]
-            self.forms.atoms[alias] = Atom(frozenset(), lambda _: standard)
+            self.forms.atoms[alias] = Atom(frozenset(), lambda _: standard, name, elements)
             return dist.args["mean"] + dist.args["sd"] * Name(alias)
         dist = dist.map(self.forms.reduce)
 

@@ -38,6 +38,13 @@ class Remembered(Generic[T]):
 class Atom:
     parents: frozenset[str]
     normals: Callable[[Values], Normals]
+    space: object  # atoms of different spaces are independent
+    members: Array | None = None  # and so are those of one space with no member in common
+
+    def overlaps(self, other: "Atom") -> bool:
+        if self.space != other.space or self.members is None:
+            return self.space == other.space
+        return bool(np.any(self.members == other.members))
 
 
 def covariance(first: list[Loading], second: list[Loading]) -> Array:
@@ -53,9 +60,12 @@ def covariance(first: list[Loading], second: list[Loading]) -> Array:
 @dataclass(frozen=True)
 class _Conditioned:
     loadings: list[Loading]
-    row: list[Array]  # of the Cholesky factor, left of the diagonal
+    row: dict[str, Array]  # of the Cholesky factor, left of the diagonal
     mean: Array
     sd: Array
+
+
+Earlier = list[tuple[Draw, Remembered[_Conditioned]]]
 
 
 class NormalForms:
@@ -65,7 +75,7 @@ class NormalForms:
         self.declare = declare
         self.atoms: dict[str, Atom] = {}
         self.names: dict[LinearForm, Name] = {}
-        self.earlier: list[tuple[Draw, Remembered[_Conditioned]]] = []
+        self.clusters: list[tuple[list[Atom], Earlier]] = []
 
     def reduce(self, expr: Expr, whole: bool = False) -> Expr:
         """The expression with no atom left in it. A `whole` one is a single draw if it can be."""
@@ -90,16 +100,31 @@ class NormalForms:
             return add(*offsets, coefficient * self._draw(LinearForm(ZERO, ((ONE, atom),))))
         return add(*offsets, self._draw(LinearForm(ZERO, tuple(linear))))
 
+    def _joined(self, atoms: list[Atom]) -> "Earlier":
+        """The earlier forms that these atoms may be correlated with, now as one cluster."""
+        cluster: Earlier = []
+        kept, members = [], list(atoms)
+        for own, forms in self.clusters:
+            if any(atom.overlaps(other) for atom in atoms for other in own):
+                members += own
+                cluster += forms
+            else:
+                kept.append((own, forms))
+        self.clusters = [*kept, (members, cluster)]
+        return cluster
+
     def _draw(self, form: LinearForm) -> Name:
         if form in self.names:
             return self.names[form]
         name = self.names[form] = Name(f"~{len(self.names)}")
         arguments = (form.offset, *[coefficient for coefficient, _ in form.terms])
-        earlier = list(self.earlier)
+        atoms = [self.atoms[atom.identity] for _, atom in form.terms]
+        cluster = self._joined(atoms)
+        earlier = list(cluster)
         parents = frozenset().union(
             *[argument.names for argument in arguments],
-            *[self.atoms[atom.identity].parents for _, atom in form.terms],
-            *[draw.parents | {draw.name} for draw, _ in earlier[-1:]],
+            *[atom.parents for atom in atoms],
+            *[draw.parents | {draw.name} for draw, _ in earlier],
         )
         conditioned = Remembered(parents, lambda values: self._condition(form, earlier, values))
 
@@ -108,13 +133,11 @@ class NormalForms:
             return Normal(given.mean, np.maximum(given.sd, 1e-300))
 
         draw = Draw(name.name, parents, make, arguments=arguments)
-        self.earlier.append((draw, conditioned))
+        cluster.append((draw, conditioned))
         self.declare(draw)
         return name
 
-    def _condition(
-        self, form: LinearForm, earlier: list[tuple[Draw, Remembered[_Conditioned]]], values: Values
-    ) -> _Conditioned:
+    def _condition(self, form: LinearForm, earlier: Earlier, values: Values) -> _Conditioned:
         mean = evaluate(form.offset, values)
         sums: dict[tuple[object, bytes], Loading] = {}
         for coefficient, atom in form.terms:
@@ -127,14 +150,13 @@ class NormalForms:
                 sums[key] = Loading(own.space, own.members, weights)
         loadings = list(sums.values())
         variance = covariance(loadings, loadings)
-        row: list[Array] = []
+        row: dict[str, Array] = {}
         for draw, conditioned in earlier:
             other = conditioned(values)
-            shared = covariance(loadings, other.loadings) - sum(map(np.multiply, row, other.row))
-            row.append(np.where(other.sd > 0, shared / other.sd, 0.0))
-            mean = mean + row[-1] * np.where(
-                other.sd > 0, (values[draw.name] - other.mean) / other.sd, 0
-            )
-        left = variance - sum(map(np.square, row))
+            explained = sum(row[name] * entry for name, entry in other.row.items())
+            inverse = np.where(other.sd > 0, 1 / other.sd, 0.0)
+            row[draw.name] = (covariance(loadings, other.loadings) - explained) * inverse
+            mean = mean + row[draw.name] * (values[draw.name] - other.mean) * inverse
+        left = variance - sum(map(np.square, row.values()))
         sd = np.sqrt(np.where(left > 1e-14 * variance, left, 0.0) if row else variance)
         return _Conditioned(loadings, row, mean, sd)

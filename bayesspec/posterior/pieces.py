@@ -136,7 +136,7 @@ class Pushforward(Piece):
         self.moving = (
             isinstance(line, Draw)
             and not builder.scheme.random
-            and sum(isinstance(source, Draw) for source in part.continuous) > 1
+            and sum(isinstance(source, Draw) for source in part.continuous) == 2
             and any(np.isfinite(end).all() for end in line.make(self.cloud.values).support())
         )
         if self.moving:
@@ -171,7 +171,7 @@ class Pushforward(Piece):
     def atoms(self) -> Atoms:
         """Stretches of the line on which the expression is flat, as max(x, 0) is."""
         part = self.builder.part
-        if is_smooth(self.expr) or part.batch * part.width > 1:
+        if (is_smooth(self.expr) and not part.discrete) or part.batch * part.width > 1:
             return []
         values = self.scanned[1]
         flat = values[1:][(values[1:] == values[:-1]) & (np.diff(self.scanned[0], axis=0) > 0)]

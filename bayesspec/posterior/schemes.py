@@ -144,7 +144,7 @@ def tolerances(posterior: Posterior, parts: Sequence[Part], random: bool) -> tup
     rough = any(len(part.kinks) > 1 or not all(map(is_smooth, part.kinks)) for part in parts)
     rough = rough or any(part.kinks and not _is_comparison(part.expr) for part in parts)
     accepted = max(owed, SAMPLED) if several > 3 or (several > 1 and rough) else owed
-    return (max(owed, SAMPLED_AIM) if random else owed), accepted
+    return max(owed, SAMPLED_AIM if random else accepted / 100), accepted
 
 
 def _is_comparison(expr: Expr) -> bool:
@@ -167,6 +167,7 @@ def refine(
 
     aim, accepted = tolerances(posterior, parts, False)
     best: Estimate | None = None
+    errors: dict[tuple[Scheme, ...], Array] = {}
 
     def improve(chosen: tuple[Scheme, ...], levels: Iterator[int] | range, goal: float) -> float:
         nonlocal best
@@ -176,6 +177,14 @@ def refine(
                 estimate = compute(chosen, level)
             except TooFine:
                 break
+            # Slow convergence is erratic, so two rules may agree by luck: distrust a sudden fall.
+            measured = estimate.error
+            if level >= 2 and chosen in errors:
+                floor = errors[chosen] / (100 if level == 2 else 6)
+                estimate = replace(
+                    estimate, error=np.maximum(measured, np.where(np.isfinite(floor), floor, 0))
+                )
+            errors[chosen] = measured
             best = estimate if best is None else _better(best, estimate, aim)
             excess = float(
                 np.minimum(estimate.excess(aim), 1e300)[best.excess(aim) > 1].max(initial=0)
@@ -198,7 +207,7 @@ def refine(
         if settled(aim):
             break
     for promising in sorted(tried, key=tried.__getitem__)[:2]:
-        if not settled(aim) and tried[promising] < np.inf:
+        if not settled(max(aim, accepted / 3)) and tried[promising] < np.inf:
             improve(promising, count(3), aim)
     sampled_aim = tolerances(posterior, parts, True)[0]
     if not settled(sampled_aim):

@@ -1,0 +1,212 @@
+"""The largest of independent variables, and which one it is, by one integral for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import Values, evaluate
+from bayesspec.expressions.structure import LinearForm, linear_form
+from bayesspec.expressions.tree import Call, Name, add, swap, walk
+from bayesspec.families import Categorical, Distribution, solve_quantile
+from bayesspec.posterior.limits import TooWide
+from bayesspec.posterior.lines import ascending
+from bayesspec.posterior.normals import Remembered
+from bayesspec.posterior.rules import continuous_rule, leading
+from bayesspec.posterior.sources import Draw, Part
+
+ERROR = 1e-9
+MOST_RIVALS, MOST_RIVALS_ON_GRID = 60, 6
+MOST_COLUMNS = 4000
+
+
+@dataclass(frozen=True)
+class Affine(Distribution):
+    base: Distribution
+    shift: Array
+    scale: Array
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        inner, rising = (x - self.shift) / self.scale, self.scale > 0
+        if np.all(rising) or not np.any(rising):
+            return self.base.sf(inner) if upper == np.all(rising) else self.base.cdf(inner)
+        return np.where(rising == upper, self.base.sf(inner), self.base.cdf(inner))
+
+    def cdf(self, x: Array) -> Array:
+        return self._tail(x, upper=False)
+
+    def sf(self, x: Array) -> Array:
+        return self._tail(x, upper=True)
+
+    def logpdf(self, x: Array) -> Array:
+        return np.asarray(self.base.logpdf((x - self.shift) / self.scale) - np.log(abs(self.scale)))
+
+    def quantile(self, p: Array, q: Array | None = None) -> Array:
+        q = 1 - p if q is None else q
+        inner = self.base.quantile(np.where(self.scale > 0, p, q), np.where(self.scale > 0, q, p))
+        return np.asarray(self.shift + self.scale * inner)
+
+    def support(self) -> tuple[Array, Array]:
+        low, high = (self.shift + self.scale * end for end in self.base.support())
+        return np.minimum(low, high), np.maximum(low, high)
+
+    def mean(self) -> Array:
+        return np.asarray(self.shift + self.scale * self.base.mean())
+
+    def variance(self) -> Array:
+        return np.asarray(self.scale**2 * self.base.variance())
+
+
+class Largest(Distribution):
+    def __init__(self, rivals: Sequence[Distribution]) -> None:
+        self.rivals = rivals
+
+    def support(self) -> tuple[Array, Array]:
+        lows, highs = zip(*[rival.support() for rival in self.rivals], strict=True)
+        return reduce(np.maximum, lows), reduce(np.maximum, highs)
+
+    def logcdf(self, x: Array) -> Array:
+        tails = [(rival.cdf(x), rival.sf(x)) for rival in self.rivals]
+        return np.asarray(sum(np.where(p < 0.5, np.log(p), np.log1p(-q)) for p, q in tails))
+
+    def cdf(self, x: Array) -> Array:
+        return reduce(np.multiply, [rival.cdf(x) for rival in self.rivals])
+
+    def sf(self, x: Array) -> Array:
+        return np.asarray(-np.expm1(self.logcdf(x)))
+
+    def logpdf(self, x: Array) -> Array:
+        logs = [rival.logcdf(x) for rival in self.rivals]
+        hazard = reduce(
+            np.logaddexp, [r.logpdf(x) - log for r, log in zip(self.rivals, logs, strict=True)]
+        )
+        return np.asarray(np.fmax(hazard + sum(logs), -np.inf))
+
+    def quantile(self, p: Array, q: Array | None = None) -> Array:
+        q = 1 - p if q is None else q
+        log_root = np.where(p < 0.5, np.log(p), np.log1p(-q)) / len(self.rivals)
+        low = reduce(np.maximum, [rival.quantile(p, q) for rival in self.rivals])
+        high = reduce(
+            np.maximum, [r.quantile(np.exp(log_root), -np.expm1(log_root)) for r in self.rivals]
+        )
+        return solve_quantile(
+            self.logcdf, self.logsf, p, q, (low, high), logpdf=self.logpdf, start=high
+        )
+
+    @cached_property
+    def wins(self) -> list[tuple[Array, Array]]:
+        """For each rival, values and the chance that it takes each and is the largest.
+
+        The chances must add up to 1, which tells when the rule is fine enough.
+        """
+        shape = np.broadcast_shapes(*[np.shape(rival.mean()) for rival in self.rivals])
+        if np.prod(shape[-2:]) > MOST_COLUMNS:
+            raise TooWide(np.prod(shape[-2:]) / MOST_COLUMNS)
+        marks = [
+            r.quantile(leading(np.array([1e-4, 0.5, 1 - 1e-4]), len(shape))) for r in self.rivals
+        ]
+        cuts = [self._cuts(k, marks, len(shape)) for k in range(len(self.rivals))]
+        for level in range(7):
+            wins = []
+            for k, rival in enumerate(self.rivals):
+                rule = continuous_rule(rival, cuts[k], level, long=False)
+                below = [
+                    other.cdf(rule.values) for other in (*self.rivals[:k], *self.rivals[k + 1 :])
+                ]
+                wins.append((rule.values, reduce(np.multiply, below, rule.weights)))
+            if not np.any(np.abs(sum(chance.sum(axis=0) for _, chance in wins) - 1) > ERROR / 10):
+                break
+        return wins
+
+    def _cuts(self, k: int, marks: list[Array], rank: int) -> Array:
+        """Split where a much narrower rival's cdf rises, and at the ends of rivals' supports."""
+        own, cuts = self.rivals[k], []
+        for rival, mark in zip(self.rivals, marks, strict=True):
+            cuts.append(np.where(3 * (mark[2] - mark[0]) < marks[k][2] - marks[k][0], mark, np.inf))
+            cuts += [end + np.zeros((1,) * (rank + 1)) for end in rival.support()]
+        inside = [
+            np.where(np.minimum(own.cdf(x), own.sf(x)) > 1e-13, x, np.inf)
+            for x in cuts
+            if np.isfinite(x).any()
+        ]
+        return ascending(inside, rank)
+
+    def _average(self, power: int, centre: Array | float) -> Array:
+        total = sum((chance * (x - centre) ** power).sum(axis=0) for x, chance in self.wins)
+        return np.asarray(total)
+
+    def mean(self) -> Array:
+        centre = self.rivals[0].mean()
+        return np.asarray(centre + self._average(1, centre))
+
+    def variance(self) -> Array:
+        return self._average(2, self.mean())
+
+    def winner(self) -> Distribution:
+        chances = np.stack(
+            np.broadcast_arrays(*[chance.sum(axis=0) for _, chance in self.wins]), -1
+        )
+        return Categorical(chances / chances.sum(axis=-1, keepdims=True))
+
+
+def with_extreme(part: Part, typical: Values) -> Part | None:
+    """The part with one `max`, `min`, `argmax` or `argmin` of independent draws as a draw."""
+    parents = frozenset().union(*[source.parents for source in part.sources])
+    leaves = {s.name: s for s in part.continuous if isinstance(s, Draw) and s.name not in parents}
+    for node in walk(part.expr) if len(leaves) > 1 else ():
+        if not isinstance(node, Call) or node.op not in ("max", "min", "argmax", "argmin"):
+            continue
+        is_label, first = node.op.startswith("arg"), node.args[0]
+        items = first.args if is_label and isinstance(first, Call) else node.args
+        fixed = [item for item in items if item.names.isdisjoint(leaves)]
+        forms = [linear_form(item, leaves.keys()) for item in items if item not in fixed]
+        owners = [{target.identity for _, target in form.terms} for form in forms if form]
+        names = set().union(*owners)
+        most = MOST_RIVALS_ON_GRID if len(part.continuous) > len(names) else MOST_RIVALS
+        if not (1 < len(forms) == len(names) == sum(map(len, owners)) <= most) or (
+            is_label and fixed
+        ):
+            continue
+        rivals = [
+            (leaves[own.pop()], form) for own, form in zip(owners, forms, strict=True) if form
+        ]
+        name, sign = Name(f"extreme{len(part.sources)}"), 1.0 if node.op.endswith("max") else -1.0
+        value = name if is_label or sign > 0 else -name
+        expr = swap(part.expr, node, Call(node.op, value, *fixed) if fixed else value)
+        if expr.names & names or not _suitable(rivals, sign, typical, is_label):
+            continue
+
+        def make(values: Values, rivals=rivals, sign=sign, is_label=is_label) -> Distribution:  # type: ignore[no-untyped-def]
+            largest = Largest([_rival(draw, form, sign, values) for draw, form in rivals])
+            return largest.winner() if is_label else largest
+
+        needs = (node.names - names).union(*[draw.parents for draw, _ in rivals])
+        draw = Draw(name.name, needs, Remembered(needs, make), is_label, error=ERROR)
+        kept = [source for source in part.sources if names.isdisjoint(source.names)]
+        return replace(part, expr=expr, sources=(*kept, draw))
+    return None
+
+
+def _rival(draw: Draw, form: LinearForm, sign: float, values: Values) -> Affine:
+    slope = evaluate(add(*[coefficient for coefficient, _ in form.terms]), values)
+    return Affine(draw.make(values), sign * evaluate(form.offset, values), sign * slope)
+
+
+def _suitable(
+    rivals: list[tuple[Draw, LinearForm]], sign: float, typical: Values, is_label: bool
+) -> bool:
+    """No ties, no mass that rounds to an end, and for a value, tails that the rule can follow."""
+    for draw, form in rivals:
+        rival = _rival(draw, form, sign, typical)
+        base, far = rival.base, np.array(1e-14)
+        if base.atoms() or not np.all(rival.scale):
+            return False
+        low, high = base.quantile(far), base.quantile(1 - far, far)
+        rounded = base.cdf(np.nextafter(low, high)) + base.sf(np.nextafter(high, low))
+        if np.any(rounded > 1e-6):
+            return False
+        if not is_label and not np.all(high - low < 300 * np.sqrt(base.variance())):
+            return False
+    return True
