@@ -27,7 +27,8 @@ from bayesspec.posterior.steps import Posterior
 from bayesspec.solvers.fit import Fit
 
 T = TypeVar("T")
-PRIOR_NODES = 6000  # a prior's summary states its error, but is not worth a long wait
+# A prior's summary states its error, but is not worth a long wait.
+PRIOR_NODES, PRIOR_ENOUGH = 6000, 3e-3
 
 
 class Answers:
@@ -47,7 +48,9 @@ class Answers:
     @cached_property
     def prior(self) -> Posterior | None:
         prior = self.fit.prior
-        return prior and replace(prior, accuracy=replace(prior.accuracy, nodes=PRIOR_NODES))
+        return prior and replace(
+            prior, accuracy=replace(prior.accuracy, nodes=PRIOR_NODES, enough=PRIOR_ENOUGH)
+        )
 
     def _prior_law(self, expr: Expr) -> Law | None:
         return self.prior and Law(self.prior, expr)

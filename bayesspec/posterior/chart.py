@@ -21,19 +21,16 @@ def probit(p: Array) -> Array:
     return np.asarray(special.ndtri(np.clip(p, 1e-308, 1 - 1e-16)))
 
 
-def locate(cdf: Callable[[Array], Array], low: Array, high: Array) -> tuple[Array, Array]:
-    """A centre and a scale for a law that has no moments: from its quartiles."""
-    p = np.array([0.25, 0.5, 0.75])[:, None, None]
-    quartiles = solve(lambda x: cdf(x) - p, low + 0 * p, high + 0 * p, -p, 1 - p, 1e-4)
-    return quartiles[1], (quartiles[2] - quartiles[0]) / 1.35
-
-
-def start_points(centre: Array, scale: Array, low: Array, high: Array) -> Array:
+def start_points(
+    centre: Array, scale: Array, low: Array, high: Array, steps: Array = START
+) -> Array:
     """Even steps of scale, which turn geometric as they near an end."""
     scale = np.maximum(scale, 1e-14 * np.abs(centre) + 1e-300)
-    end = np.where(START < 0, low, high)
-    room, step = end - centre, START * scale
+    end = np.where(steps < 0, low, high)
+    room, step = end - centre, steps * scale
     bent = end - room * np.exp(-np.minimum(step / room, 30))
+    # Halfway to geometric where there is some room, as suits a gamma; wholly where there is not.
+    bent = np.where(np.abs(step) < 0.5 * np.abs(room), centre + step * (1 - step / room / 4), bent)
     return np.where(np.abs(room) < 12 * scale, np.where(room == 0, end, bent), centre + step)
 
 
@@ -64,7 +61,7 @@ class Chart:
 
     def resolve(self) -> None:
         """Split each cell that holds much of the mass, or not the mass its ends suggest."""
-        for turn in range(30):
+        for turn in range(min(30, 2 * self.turns)):
             x, cdf, pdf = self.x, self.cdf, self.pdf
             mass = np.diff(cdf, axis=0)
             suggested = np.diff(x, axis=0) * _log_mean(pdf[:-1], pdf[1:])
@@ -73,7 +70,7 @@ class Chart:
             coarse |= np.abs(mass - suggested) > 0.2 * mass + 20 * max(self.reach, self.noise)
             halves = middle(x[:-1], x[1:])
             coarse &= (np.diff(x, axis=0) > 1e-9 * np.abs(halves)) & (np.abs(halves) > 1e-290)
-            coarse &= mass > self.reach
+            coarse &= (mass > self.reach) & (len(x) < 6 * self.turns + 30)
             cell, real = first_true(coarse)
             points = [np.where(real, gather(halves, cell), x[:1])]
             span, growth = x[-1:] - x[:1], 2.0 ** (2**turn if turn < 8 else 256)

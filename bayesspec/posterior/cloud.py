@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.expressions.evaluate import Values
+from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.structure import is_smooth
 from bayesspec.expressions.tree import Expr
 from bayesspec.posterior.grid import REPLICATES
@@ -283,6 +283,25 @@ def sample(source: Cells | Draw | Integrated, values: Values, u: Array) -> tuple
     return {n: leading(x[chosen], 3) for n, x in source.values.items()}, weights.sum(axis=0)[
         :, None
     ]
+
+
+def rough_sample(part: Part, count: int = 96) -> Array:
+    """The expression at a few evenly scattered points: enough to tell where its bulk is."""
+    values: dict[str, Array] = {}
+    rng = np.random.default_rng(0)
+    for source in part.sources:
+        u = rng.permutation((np.arange(count) + 0.5) / count)
+        if isinstance(source, Cells):
+            values |= {
+                name: x[source.log_weights.argmax(axis=0), None]
+                for name, x in source.values.items()
+            }
+        elif isinstance(source, Integrated):
+            nodes = source.nodes(0)
+            values |= source.at(nodes.points[_inverse(nodes.weights, u), None, None, None, :])
+        elif isinstance(source, Draw):
+            values |= sample(source, values, u)[0]
+    return np.asarray(evaluate(part.expr, values) + np.zeros((count, 1, part.batch, part.width)))
 
 
 def _inverse(weights: Array, u: Array) -> Array:

@@ -1,7 +1,6 @@
 """The law of an expression: everything that a summary needs, each with its error."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,14 +10,14 @@ from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.structure import is_finite_valued, value_range
 from bayesspec.expressions.tree import Expr, Name
-from bayesspec.families import Distribution, Fixed, Mixture
-from bayesspec.posterior.chart import START, Chart, invert, locate, start_points
-from bayesspec.posterior.cloud import Cloud, Scheme
+from bayesspec.families import Distribution, Family, Fixed, Mixture
+from bayesspec.posterior.approximation import Approximation
+from bayesspec.posterior.chart import START, Chart, probit, start_points
+from bayesspec.posterior.cloud import Cloud, Scheme, rough_sample
 from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.finite import Table, TooManyValues, network_table, table
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
-from bayesspec.posterior.pieces import Atoms, Blend, Piece, coordinate_of, piece
-from bayesspec.posterior.roots import gather, joined
+from bayesspec.posterior.pieces import Atoms, Blend, coordinate_of, piece
 from bayesspec.posterior.schemes import (
     Estimate,
     inherited_error,
@@ -30,53 +29,7 @@ from bayesspec.posterior.schemes import (
 from bayesspec.posterior.sources import Cells, Part
 from bayesspec.posterior.steps import Posterior
 
-FAR_UPPER = 1 - 1e-4  # quantiles above this are found from the upper tail
 UNSEEN = 1e-18  # a branch this improbable changes no summary
-
-
-@dataclass(frozen=True, eq=False)
-class Approximation:
-    """The law by one choice of rules."""
-
-    pieces: Sequence[Piece]
-    shape: tuple[int, int]
-
-    def measure(self, x: Array, upper: bool = False, density: bool = False) -> tuple[Array, Array]:
-        measured = [own.in_chunks(x, upper, density) for own in self.pieces]
-        tail = sum(t[0] if len(t) == 1 else t.mean(axis=0) for t, _ in measured)
-        return np.asarray(tail), np.asarray(sum(pdf for _, pdf in measured))
-
-    def cdf(self, x: Array) -> Array:
-        return self.measure(x)[0]
-
-    @cached_property
-    def atoms(self) -> Atoms:
-        merged: dict[bytes, tuple[Array, Array]] = {}
-        for value, chance in (atom for own in self.pieces for atom in own.atoms()):
-            value = value + np.zeros(self.shape)
-            before = merged.get(value.tobytes(), (value, np.zeros(self.shape)))[1]
-            merged[value.tobytes()] = value, before + chance
-        return [atom for atom in merged.values() if np.any(atom[1] > 0)]
-
-    @cached_property
-    def continuous_mass(self) -> Array:
-        return np.asarray(1 - sum((chance for _, chance in self.atoms), np.zeros(self.shape)))
-
-    def atoms_up_to(self, x: Array) -> Array | float:
-        return sum(chance * (value <= x) for value, chance in self.atoms)
-
-    def continuous(self, x: Array, density: bool) -> tuple[Array, Array]:
-        """The law without its atoms."""
-        cdf, pdf = self.measure(x, density=density)
-        if not self.atoms:
-            return cdf, pdf
-        for value, _ in self.atoms:  # at an atom, a mixture gives a probability, not a density
-            if (x == value).any():
-                pdf = self.measure(
-                    np.where(x == value, np.nextafter(x, np.inf), x), density=density
-                )[1]
-        mass = np.maximum(self.continuous_mass, 1e-300)
-        return np.clip((cdf - self.atoms_up_to(x)) / mass, 0, 1), pdf / mass
 
 
 class Law:
@@ -86,7 +39,8 @@ class Law:
         self.posterior, self.expr = posterior, fold(expr, posterior.known)
         self.discrete = is_finite_valued(self.expr, posterior.discrete)
         self.met: Array = np.array(True)
-        self._charted: tuple[Approximation, Chart] | None = None
+        self._best: Approximation | None = None
+        self._charts: dict[Approximation, Chart] = {}
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -173,20 +127,20 @@ class Law:
             return iter([Scheme(part.leaf), Scheme(part.leaf, random=True)])
         return schemes_for(part, [part.expr], is_event=False)
 
-    def _chart(self, approximation: Approximation, points: Array | None = None) -> Chart:
+    @cached_property
+    def _bulk(self) -> tuple[Array, Array]:
+        """A centre and a scale: the moments, or where they mislead, a rough sample's quartiles."""
+        mean, sd = self.moments.mean, self.moments.sd
         low, high = self.ends
-        if points is None:
-            centre, scale = self.moments.mean, self.moments.sd
-            if not np.isfinite(scale).all():
-                located = locate(lambda x: approximation.continuous(x, False)[0], low, high)
-                centre, scale = np.where(np.isfinite(scale), (centre, scale), located)
-            points = start_points(centre, scale, low, high)
-        noise = max(own.noise for own in approximation.pieces)
-        turns = 40 if sum(own.size for own in approximation.pieces) < 1000 else 7
-        chart = Chart(approximation.continuous, points, low, high, noise, turns)
-        if np.max(approximation.continuous_mass) > 1e-12 and not self.discrete:
-            chart.resolve()
-        return chart
+        if np.all(sd < 2 * np.minimum(mean - low, high - mean)):
+            return mean, sd
+        part = max(self.parts, key=lambda part: (len(part.continuous), _mass(part).max()))
+        values = np.sort(rough_sample(part), axis=0)
+        lower, centre, upper = (values[k * len(values) // 6][0] for k in (1, 3, 5))
+        usable = upper > lower
+        return np.where(usable, centre, np.fmax(mean, centre)), np.where(
+            usable, (upper - lower) / 2, np.fmax(sd, 1e-3)
+        )
 
     def quantiles(self, probabilities: Sequence[float]) -> tuple[Array, Array]:
         """Shaped (probability, batch, element), and their largest error."""
@@ -202,13 +156,28 @@ class Law:
             spread = np.fmin(self.moments.sd, np.abs(x - x.mean(axis=0)).max(axis=0))
             return x, 10 * self._inherited * spread + 1e-14 * np.abs(x).max(axis=0)
 
+        centre, scale = self._bulk
+        low, high = self.ends
+        guess = start_points(centre, scale, low, high, probit(p))
+        precision = 1e-11 if self._inherited <= 1e-13 else self._aim / 300
+
         def compute(schemes: tuple[Scheme, ...], level: int) -> Estimate:
+            nonlocal guess
             accuracy = self.posterior.accuracy
             pieces = [piece(*own, level, accuracy) for own in zip(self.parts, schemes, strict=True)]
-            return self._quantiles(Approximation(pieces, self.shape), p)
+            law = Approximation(pieces, self.shape)
+            found = None if self.discrete else law.polished(p, guess, precision * scale, low, high)
+            if found is None:
+                self._charts[law] = self._chart(law)
+                found = law.bracketed(p, self._charts[law], precision, self.discrete)
+            guess, error = found
+            # With no sd to measure by, use the quantile's own distance from the centre.
+            reach = np.maximum(np.abs(guess - centre), scale)
+            unit = np.where(np.isnan(self.moments.sd), reach, self.moments.sd)
+            return Estimate(guess, np.maximum(error, precision * scale * (error > 0)), unit, law)
 
         estimate = refine(self.posterior, self.parts, self._schemes, compute)
-        self.met, self._charted = self.met & estimate.met, estimate.detail
+        self.met, self._best = self.met & estimate.met, estimate.detail
         error = np.maximum(estimate.error, self._inherited * estimate.unit)
         return estimate.value, (error + 1e-14 * np.abs(estimate.value)).max(axis=0)
 
@@ -216,73 +185,34 @@ class Law:
     def _aim(self) -> float:
         return tolerances(self.posterior, self.parts, False)[0]
 
-    def _quantiles(self, approximation: Approximation, p: Array) -> Estimate:
-        chart = self._chart(approximation)
-        known = chart.cdf * approximation.continuous_mass + approximation.atoms_up_to(chart.x)
-        x = joined(chart.low, chart.x, chart.high)
-        known = np.maximum.accumulate(joined(np.zeros((1, 1, 1)), known, np.ones((1, 1, 1))))
-        precision = 1e-12 if self._inherited <= 1e-13 else self._aim / 1000
-        atoms, value = approximation.atoms, np.empty((len(p), *self.shape))
-        error = np.empty(value.shape)
-        for upper in (False, True):
-            if not (chosen := (p.ravel() > FAR_UPPER) == upper).any():
-                continue
-
-            def tail(t: Array, upper: bool = upper) -> Array:
-                return approximation.measure(-t if upper else t, upper)[0]
-
-            if upper:
-                mirrored = -x[::-1]
-                found = -invert(tail, 1 - p[chosen], mirrored, tail(mirrored), [], precision)
-            else:
-                found = invert(tail, p[chosen], x, known, atoms, precision)
-            if self.discrete:
-                found = np.round(found)
-                found += approximation.cdf(found) < p[chosen] - 1e-13
-            off = sum(own.error(found, upper) for own in approximation.pieces)
-            shift = off / approximation.measure(found, density=True)[1] if np.any(off) else off
-            # Where the density is nil, the chart's points still bound the quantile.
-            short = [(known[:, None] < p[chosen] + side * off).sum(axis=0) for side in (-1, 1)]
-            low, high = (
-                gather(x, np.maximum(short[0] - 1, 0)),
-                gather(x, np.minimum(short[1], len(x) - 1)),
-            )
-            shift = np.fmin(shift, high - low)
-            for at, _ in atoms:
-                shift = np.where(found == at, 0, shift)
-            value[chosen], error[chosen] = found, np.floor(shift) if self.discrete else shift
-        # With no sd to measure by, or one that the far tails dominate, use the quantile's own reach.
-        median = np.take_along_axis(x, np.abs(known - 0.5).argmin(axis=0)[None], 0)
-        inner = np.where((known > 0.1) & (known < 0.9), x, np.nan)
-        reach = np.fmax(np.abs(value - median), np.fmax.reduce(inner) - np.fmin.reduce(inner))
-        unit = np.where(np.isnan(self.moments.sd), reach, self.moments.sd)
-        return Estimate(
-            value, np.maximum(error, precision * unit * (error > 0)), unit, (approximation, chart)
-        )
+    def _chart(self, approximation: Approximation) -> Chart:
+        """Each chart starts from the points that the one before it found it needed."""
+        points = start_points(*self._bulk, *self.ends)
+        if self._charts and len(earlier := [*self._charts.values()][-1].x) < 60:
+            points = earlier
+        return approximation.chart(points, *self.ends, resolve=not self.discrete)
 
     @cached_property
-    def charted(self) -> tuple[Approximation, Chart]:
-        if (dist := self.closed) is None:
-            if self._charted is None:
-                self.quantiles([0.025, 0.5, 0.975])
-            assert self._charted is not None
-            return self._charted
-        approximation = Approximation([Blend(Cloud({}, np.ones((1, 1, 1))), dist)], self.shape)
-        if approximation.atoms:
-            return approximation, self._chart(approximation)
+    def approximation(self) -> Approximation:
+        if (dist := self.closed) is not None:
+            return Approximation([Blend(Cloud({}, np.ones((1, 1, 1))), dist)], self.shape)
+        if self._best is None:
+            self.quantiles([0.025, 0.5, 0.975])
+        assert self._best is not None
+        return self._best
+
+    @cached_property
+    def chart(self) -> Chart:
+        law, dist = self.approximation, self.closed
+        if dist is None or isinstance(dist, Mixture):
+            return self._charts.get(law) or self._chart(law)
         points = dist.quantile(special.ndtr(0.8 * START), special.ndtr(-0.8 * START))
         points = np.clip(points + np.zeros(self.shape), -1e300, 1e300)
-        return approximation, self._chart(approximation, points.reshape(len(START), *self.shape))
+        return law.chart(points.reshape(len(START), *self.shape), *self.ends, resolve=False)
 
     @property
     def atoms(self) -> Atoms:
-        if (
-            self.closed is not None
-            and not isinstance(self.closed, Mixture)
-            and not self.closed.discrete
-        ):
-            return []
-        return self.charted[0].atoms
+        return self.approximation.atoms
 
     def mode(self) -> Array:
         """The likeliest atom if there is one, else the density's peak; NaN if it is flat."""
@@ -292,7 +222,7 @@ class Law:
             )
         if self.closed is not None and (known := self.closed.mode()) is not None:
             return self._column(known)
-        approximation, chart = self.charted
+        approximation, chart = self.approximation, self.chart
         if self.discrete:
             near = np.round(chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
             best = approximation.measure(near, density=True)[1].argmax(axis=0)
@@ -306,20 +236,37 @@ class Law:
 
     def region(self, level: float) -> Array:
         """The ends of the continuous part's highest-density intervals, after the atoms' share."""
-        approximation, chart = self.charted
-        mass = approximation.continuous_mass
+        if (ends := self._plain_region(level)) is not None:
+            return ends
+        mass = self.approximation.continuous_mass
         left = (level - (1 - mass)) / np.maximum(mass, 1e-300)
         if not np.any(left > 0):
             return np.empty((0, *self.shape))
         exact = self.closed is not None or self._inherited <= 1e-13
-        ends = chart.region(
+        ends = self.chart.region(
             np.maximum(left, 1e-9), 1e-9 if exact and self.closed else self._aim / 10
         )
         return np.where(left > 0, ends, np.nan)
 
+    def _plain_region(self, level: float) -> Array | None:
+        """For a named family that is symmetric, or that falls away from one end."""
+        if not isinstance(dist := self.closed, Family) or (mode := dist.mode()) is None:
+            return None
+        low, high = dist.support()
+        if np.all(mode == low) or np.all(mode == high):
+            below = np.where(mode == low, 0, 1 - level)
+        elif dist.location_argument is not None and np.all(low == -np.inf):
+            below = np.array((1 - level) / 2)
+        else:
+            return None
+        p = below + np.array([0, level])[:, None, None]
+        return np.asarray(dist.quantile(p, np.maximum(1 - p, 0)) + np.zeros(self.shape)).reshape(
+            2, *self.shape
+        )
+
     def density(self) -> Callable[[Array], Array]:
         """Of the continuous part, for x shaped (probe, batch, element)."""
-        approximation = self.charted[0]
+        approximation = self.approximation
         return lambda x: approximation.continuous(x, True)[1] * approximation.continuous_mass
 
 

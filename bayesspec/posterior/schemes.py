@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
-from bayesspec.expressions.structure import is_smooth
+from bayesspec.expressions.structure import is_finite_valued, is_smooth
 from bayesspec.expressions.tree import Expr
 from bayesspec.families import Categorical, Fixed, Mixture
 from bayesspec.posterior.cloud import Scheme
@@ -53,6 +53,9 @@ def _can_be_cut(part: Part, kinks: Sequence[Expr]) -> bool:
 def _can_be_line(part: Part, source: Draw | Integrated, discrete_too: bool) -> bool:
     if not all(isinstance(s, Draw) and not s.discrete for s in part.descendants(source)):
         return False
+    others = part.expr.names - set(source.names)
+    if not (discrete_too or part.descendants(source)) and is_finite_valued(part.expr, others):
+        return False  # it only chooses between values, so it gives the law no density
     if isinstance(source, Integrated):
         return source.grid.method != "sobol"
     if not source.discrete and len(part.continuous) <= 6:
@@ -115,7 +118,7 @@ def plain_schemes(part: Part) -> Iterator[Scheme]:
     """With no line: the lattice's axes are only directions to cut along."""
     if _can_be_cut(part, part.kinks):
         lattices = any(grid.method == "lattice" for grid in part.grids) and part.kinks
-        ranked = ranked_lines(part, part.kinks, False) if lattices else []
+        ranked = ranked_lines(part, part.kinks, True) if lattices else []
         yield from [Scheme(axis=s.axis) for s in ranked if isinstance(s.line, Integrated)] or [
             Scheme()
         ]
@@ -167,16 +170,21 @@ def refine(
 
     aim, accepted = tolerances(posterior, parts, False)
     best: Estimate | None = None
+    levels: dict[tuple[Scheme, ...], int] = {}
+    enough = max(aim, posterior.accuracy.enough)
     errors: dict[tuple[Scheme, ...], Array] = {}
 
-    def improve(chosen: tuple[Scheme, ...], levels: Iterator[int] | range, goal: float) -> float:
+    def improve(chosen: tuple[Scheme, ...], goal: float, eager: bool = False) -> float:
+        """An `eager` attempt gives way to the next once its convergence turns slow."""
         nonlocal best
         reached, stalls = np.inf, 0
-        for level in levels:
+        while True:
+            level = levels.get(chosen, 0)
             try:
                 estimate = compute(chosen, level)
             except TooFine:
                 break
+            levels[chosen] = level + 1
             # Slow convergence is erratic, so two rules may agree by luck: distrust a sudden fall.
             measured = estimate.error
             if level >= 2 and chosen in errors:
@@ -190,8 +198,8 @@ def refine(
                 np.minimum(estimate.excess(aim), 1e300)[best.excess(aim) > 1].max(initial=0)
             )
             stalls = stalls + 1 if excess > 0.7 * reached else 0
-            reached = min(reached, excess)
-            if best.excess(goal).max() <= 1 or stalls >= 4:
+            is_slow, reached = level >= 2 and excess > reached / 5, min(reached, excess)
+            if best.excess(goal).max() <= 1 or stalls >= 4 or (eager and is_slow):
                 break
         return reached
 
@@ -203,15 +211,15 @@ def refine(
         chosen = attempt(number)
         if all(scheme.random for scheme in chosen) or chosen in tried:
             break
-        tried[chosen] = improve(chosen, range(3), aim)
-        if settled(aim):
+        tried[chosen] = improve(chosen, aim, eager=True)
+        if settled(enough):
             break
     for promising in sorted(tried, key=tried.__getitem__)[:2]:
-        if not settled(max(aim, accepted / 3)) and tried[promising] < np.inf:
-            improve(promising, count(3), aim)
+        if not settled(max(enough, accepted / 3)) and tried[promising] < np.inf:
+            improve(promising, aim)
     sampled_aim = tolerances(posterior, parts, True)[0]
     if not settled(sampled_aim):
-        improve(chosen, count(), sampled_aim)
+        improve(chosen, sampled_aim)
     if best is None:
         raise too_large("this question needs more nodes than any rule can hold")
     return replace(best, met=(best.excess(accepted) <= 1).all(axis=0))

@@ -92,6 +92,7 @@ class Accuracy:
     tolerance: float | None = None  # as asked for; None leaves each method its default
     seed: int = 0
     nodes: int = 300_000  # the most in any one rule
+    enough: float = 0.0  # once the first scheme is this good, try no other
 
 
 @dataclass(frozen=True, eq=False)

@@ -81,7 +81,7 @@ def _untilted(part: Part, softness: float, level: int) -> Array:
     """The mean of indicator / tilt under the tilted density, for each replicate."""
     source = part.sources[0]
     assert isinstance(source, Integrated)
-    axes = ranked_lines(part, [part.expr], False)
+    axes = ranked_lines(part, [part.expr], True)
     if not axes or (lines := source.grid.lines(axes[0].axis, level)) is None:
         nodes = source.nodes(max(level, 0), rough=True)
         margins, weights = evaluate(part.expr, source.at_nodes(nodes, 3)), leading(nodes.weights, 3)

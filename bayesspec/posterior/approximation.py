@@ -1,0 +1,133 @@
+"""A law by one choice of rules, and its quantiles."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.posterior.chart import Chart, invert, probit
+from bayesspec.posterior.pieces import Atoms, Piece
+from bayesspec.posterior.roots import gather, joined
+
+FAR_UPPER = 1 - 1e-4  # quantiles above this are found from the upper tail
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """The law by one choice of rules."""
+
+    pieces: Sequence[Piece]
+    shape: tuple[int, int]
+
+    def measure(self, x: Array, upper: bool = False, density: bool = False) -> tuple[Array, Array]:
+        measured = [own.in_chunks(x, upper, density) for own in self.pieces]
+        tail = sum(t[0] if len(t) == 1 else t.mean(axis=0) for t, _ in measured)
+        return np.asarray(tail), np.asarray(sum(pdf for _, pdf in measured))
+
+    def cdf(self, x: Array) -> Array:
+        return self.measure(x)[0]
+
+    @cached_property
+    def atoms(self) -> Atoms:
+        merged: dict[bytes, tuple[Array, Array]] = {}
+        for value, chance in (atom for own in self.pieces for atom in own.atoms()):
+            value = value + np.zeros(self.shape)
+            before = merged.get(value.tobytes(), (value, np.zeros(self.shape)))[1]
+            merged[value.tobytes()] = value, before + chance
+        return [atom for atom in merged.values() if np.any(atom[1] > 0)]
+
+    @cached_property
+    def continuous_mass(self) -> Array:
+        return np.asarray(1 - sum((chance for _, chance in self.atoms), np.zeros(self.shape)))
+
+    def atoms_up_to(self, x: Array) -> Array | float:
+        return sum(chance * (value <= x) for value, chance in self.atoms)
+
+    def continuous(self, x: Array, density: bool) -> tuple[Array, Array]:
+        """The law without its atoms."""
+        cdf, pdf = self.measure(x, density=density)
+        if not self.atoms:
+            return cdf, pdf
+        for value, _ in self.atoms:  # at an atom, a mixture gives a probability, not a density
+            if (x == value).any():
+                pdf = self.measure(
+                    np.where(x == value, np.nextafter(x, np.inf), x), density=density
+                )[1]
+        mass = np.maximum(self.continuous_mass, 1e-300)
+        return np.clip((cdf - self.atoms_up_to(x)) / mass, 0, 1), pdf / mass
+
+    def chart(self, points: Array, low: Array, high: Array, resolve: bool = True) -> Chart:
+        noise = max(own.noise for own in self.pieces)
+        turns = 40 if sum(own.size for own in self.pieces) < 1000 else 7
+        chart = Chart(self.continuous, points, low, high, noise, turns)
+        if resolve and np.max(self.continuous_mass) > 1e-12:
+            chart.resolve()
+        return chart
+
+    def error(self, x: Array, upper: bool = False) -> Array:
+        return np.asarray(sum(own.error(x, upper) for own in self.pieces))
+
+    def polished(
+        self, p: Array, guess: Array, precision: Array, low: Array, high: Array
+    ) -> tuple[Array, Array] | None:
+        """Quantiles and their errors by Newton's method on the normal-score scale, if it settles."""
+        if self.atoms or p.max() > FAR_UPPER:
+            return None
+        x, target, done = guess, probit(p), np.zeros(guess.shape, dtype=bool)
+        for turn in range(8):
+            cdf, pdf = self.measure(x, density=True)
+            z = probit(cdf)
+            step = (target - z) * np.exp(-z * z / 2) / (2.5066282746310002 * pdf)
+            if not np.isfinite(step).all() or (turn > 2 and (np.abs(target - z) > 1).any()):
+                return None
+            # The next step would be about this one times the change in the score.
+            left = np.abs(step) * np.minimum(1, 10 * np.abs(target - z) + self.slope_error)
+            end = np.where(step < 0, low, high)
+            bent = end + (x - end) * np.exp(step / (x - end))
+            moved = np.where(np.abs(step) > 0.3 * np.abs(x - end), bent, x + step)
+            previous, x = x, np.where(done, x, moved)
+            done |= left <= precision + 1e-15 * np.abs(x)
+            if done.all():
+                return x, self.error(previous) / pdf + np.minimum(left, precision)
+        return None
+
+    @property
+    def slope_error(self) -> float:
+        """How far the density may be from the slope of the cdf, in relative terms."""
+        return min(1.0, 1e5 * max(own.noise for own in self.pieces))
+
+    def bracketed(
+        self, p: Array, chart: Chart, precision: float, discrete: bool
+    ) -> tuple[Array, Array]:
+        """Quantiles and their errors, whatever the law's shape."""
+        known = chart.cdf * self.continuous_mass + self.atoms_up_to(chart.x)
+        x = joined(chart.low, chart.x, chart.high)
+        known = np.maximum.accumulate(joined(np.zeros((1, 1, 1)), known, np.ones((1, 1, 1))))
+        value, error = np.empty((2, len(p), *self.shape))
+        for upper in (False, True):
+            if not (chosen := (p.ravel() > FAR_UPPER) == upper).any():
+                continue
+            own = p[chosen]
+            if upper:
+                mirrored = self._mirrored()
+                found = -invert(mirrored, 1 - own, -x[::-1], mirrored(-x[::-1]), [], precision)
+            else:
+                found = invert(self.cdf, own, x, known, self.atoms, precision)
+            if discrete:
+                found = np.round(found)
+                found += self.cdf(found) < own - 1e-13
+            off = self.error(found, upper)
+            shift = off / self.measure(found, density=True)[1] if np.any(off) else off
+            # Where the density is nil, the chart's points still bound the quantile.
+            below, above = ((known[:, None] < own + side * off).sum(axis=0) for side in (-1, 1))
+            span = gather(x, np.minimum(above, len(x) - 1)) - gather(x, np.maximum(below - 1, 0))
+            shift = np.fmin(shift, span)
+            for at, _ in self.atoms:
+                shift = np.where(found == at, 0, shift)
+            value[chosen], error[chosen] = found, np.floor(shift) if discrete else shift
+        return value, error
+
+    def _mirrored(self) -> Callable[[Array], Array]:
+        return lambda t: self.measure(-t, upper=True)[0]
