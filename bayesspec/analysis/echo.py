@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from bayesspec.expressions.evaluate import fold
-from bayesspec.expressions.structure import Range, value_range
+from bayesspec.expressions.ranges import Range, value_range
 from bayesspec.model.bind import Joint
 from bayesspec.model.ir import Model, Variable
 from bayesspec.model.support import is_count, ranges_of, support

@@ -9,9 +9,10 @@ from bayesspec.analysis.dependence import dependence, joint_records
 from bayesspec.analysis.echo import echo
 from bayesspec.analysis.elements import all_alike
 from bayesspec.analysis.paths import MOST_ELEMENTS, element_names, quantities
-from bayesspec.analysis.summaries import CENTRAL, Summary, finite
+from bayesspec.analysis.summaries import CENTRAL, Summary, finite, prior_inclusion
 from bayesspec.errors import SpecError
 from bayesspec.posterior.joint import joint_table
+from bayesspec.posterior.steps import Averaged
 from bayesspec.solvers.fit import describe
 
 Fields = dict[str, Any]
@@ -40,6 +41,7 @@ class Report:
         sections |= {name: self._summaries(name) for name in ("predictions", "prior_predictions")}
         sections["decisions"] = {name: self._decision(name) for name in self.model.choices}
         sections |= self._dependence()
+        sections["top_models"] = self._top_models()
         self.fields |= {
             key: value for key, value in sections.items() if value or key == "posterior"
         }
@@ -85,7 +87,7 @@ class Report:
                 if failure.problems[0].code != "improper_posterior":
                     self.warn("no_prior_summary", f"the prior of {name} has no summary: {failure}")
                 own = []
-            own = own or [dict.fromkeys(CENTRAL)] * len(names)
+            own = own or [self._without_summary(name)] * len(names)
             space = self.spec.parameter_space.get(name)
             if not is_prior and ((space and space.per) or len(names) > MOST_ELEMENTS):
                 levels = quantity.elements or ()
@@ -95,6 +97,22 @@ class Report:
             if len(names) <= MOST_ELEMENTS:
                 summaries |= dict(zip(names, own, strict=True))
         return summaries
+
+    def _without_summary(self, name: str) -> Fields:
+        variable = self.answers.fit.joint.unknowns.get(name)
+        inclusion = None if variable is None else prior_inclusion(variable.dist)
+        known = {} if inclusion is None else {"inclusion": inclusion.item()}
+        return dict.fromkeys(CENTRAL) | known
+
+    def _top_models(self) -> Fields:
+        posterior, found = self.answers.fit.posterior, {}
+        for name, step in posterior.steps.items():
+            if isinstance(step, Averaged) and name == step.names[1]:
+                found[name] = step.top_models(posterior.accuracy)
+                self.warnings += step.warnings()
+                if self.fields["solver"]["name"] == "conjugate":
+                    self.fields["solver"] |= step.account(posterior.accuracy)
+        return found
 
     def _path(self, name: str) -> tuple[str | int, ...]:
         return self.model.variables[name].path if name in self.model.variables else ("define", name)

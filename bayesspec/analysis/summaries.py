@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Call, Constant, Name
 from bayesspec.model.axes import label_of
-from bayesspec.model.ir import Levels
+from bayesspec.model.instantiate import instantiate
+from bayesspec.model.ir import Dist, Levels
+from bayesspec.posterior.averaged import Marginal
 from bayesspec.posterior.finite import Table
 from bayesspec.posterior.law import Law
-from bayesspec.posterior.steps import Closed
+from bayesspec.posterior.steps import Averaged, Closed, Forward
 
 MOST_LISTED = 10_000  # values of a discrete summary
 CENTRAL = ("mean", "sd", "median", "lower", "upper")
@@ -23,6 +26,15 @@ BY_VALUE = ("probabilities", "bayes_factors", "log_bayes_factors")
 
 def finite(value: Any) -> float | None:
     return number if math.isfinite(number := float(value)) else None
+
+
+def prior_inclusion(dist: Dist) -> Array | None:
+    """A GPrior's chance of including any one predictor."""
+    if dist.family != "GPrior":
+        return None
+    if dist.parts:
+        return None if dist.parts[0].names else instantiate(dist.parts[0], {}).mean()
+    return None if dist.args["inclusion"].names else evaluate(dist.args["inclusion"], {})
 
 
 @dataclass
@@ -46,15 +58,28 @@ class Summary:
         named |= {name: float(name[10:-1]) for name in wanted if name.startswith("quantiles[")}
         if self.labels is None and not {"mean", "sd"}.isdisjoint(wanted):
             self.fields |= {"mean": law.moments.mean, "sd": law.moments.sd}
-            self.errors.append(law.moments.error)
+            self.errors.append(self._own_error(law.moments.error))
         if self.labels is None and (asked := [name for name in wanted if name in named]):
             values, error = law.quantiles([named[name] for name in asked])
             self.fields |= dict(zip(asked, np.where(law.undefined, np.nan, values), strict=True))
+            error = self._own_error(error, [named[name] for name in asked])
             self.errors.append(error * (not law.undefined))
         for name in wanted:
             if name not in self.fields:
                 self.fields[name] = self._field(name)
         return self
+
+    def _own_error(self, error: Array, quantiles: list[float] | None = None) -> Array:
+        """An average over subsets knows the errors of its moments and quantiles best."""
+        law = self.law
+        if not isinstance(own := law.closed, Marginal):
+            return error
+        mean, sd = np.nan_to_num(law.moments.mean), np.nan_to_num(law.moments.sd)
+        error = own.moment_error * sd + 1e-15 * np.abs(mean)
+        if quantiles:
+            error = np.full(sd.shape, own.quantile_error(np.array(quantiles)))
+        law.met = law.met & own.meets(law.posterior.accuracy.tolerance, error)
+        return error
 
     def _field(self, name: str) -> Array:
         law, (kind, _, key) = self.law, name.removesuffix("]").partition("[")
@@ -73,7 +98,7 @@ class Summary:
         elif kind == "probabilities" and law.discrete:
             found = law.density()(np.full((1, *law.shape), float(key)))[0]
         elif name.startswith("distribution.") and (described := self._described()):
-            found = described.get(name.removeprefix("distribution."))
+            found = _argument(described, name.split(".")[1:])
         return (
             np.full((law.posterior.batch, 1), np.nan)
             if not isinstance(found, np.ndarray)
@@ -104,6 +129,10 @@ class Summary:
         if isinstance(expr, Call) and expr.op == "take" and isinstance(expr.args[1], Constant):
             expr, elements = expr.args[0], expr.args[1].value.ravel()
         step = self.law.posterior.steps.get(expr.name) if isinstance(expr, Name) else None
+        if isinstance(step, Averaged) and isinstance(own := self.law.closed, Marginal):
+            return np.array(own.stated.get(name, np.nan))
+        if isinstance(step, Forward) and name == "inclusion":
+            return prior_inclusion(step.dist)
         return step.stated(name, elements) if isinstance(step, Closed) else None
 
     def whole(self, quantiles: list[float], brief: bool = False) -> list[dict[str, Any]]:
@@ -201,6 +230,16 @@ class Summary:
                 ]
             if described:
                 summary["distribution"] = _plain(described, k)
+
+
+def _argument(described: Any, keys: list[str]) -> Array | None:
+    """A number within a described distribution. Digits index a list, from 0."""
+    for key in keys:
+        options = dict(enumerate(described)) if isinstance(described, list) else described
+        if not isinstance(options, dict):
+            return None
+        described = options.get(int(key) if key.isdigit() else key)
+    return np.asarray(described) if isinstance(described, np.ndarray | float) else None
 
 
 def _plain(described: Any, element: int) -> Any:

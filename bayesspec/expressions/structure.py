@@ -1,14 +1,12 @@
-"""Structure in compiled expressions: linear forms, powers, kinks, elements and ranges."""
+"""Structure in compiled expressions: linear forms, powers and elements."""
 
-import itertools
-import math
-from collections.abc import Callable, Collection, Mapping, Set
+from collections.abc import Callable, Collection, Set
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.expressions.evaluate import COMPARISONS, OPERATIONS, REDUCTIONS, fold, take
+from bayesspec.expressions.evaluate import COMPARISONS, REDUCTIONS, fold, take
 from bayesspec.expressions.tree import (
     ONE,
     ZERO,
@@ -19,7 +17,6 @@ from bayesspec.expressions.tree import (
     add,
     map_args,
     number,
-    walk,
 )
 
 LOGIC = {*COMPARISONS, "and", "or", "not"}
@@ -47,9 +44,6 @@ def linear_form(expr: Expr, names: Set[str]) -> LinearForm | None:
     involved = [i for i, arg in enumerate(args) if not arg.names.isdisjoint(names)]
     if op in ("take", "dot") and involved == [0] and isinstance(args[0], Name):
         return LinearForm(ZERO, ((ONE, expr),))
-    if op == "take" and involved == [0]:
-        spread = at_positions(args[0], args[1])
-        return None if spread is None else linear_form(spread, names)
     if op == "if" and 0 not in involved:
         test = Call("!=", args[0], ZERO)
         return linear_form(test * args[1] + Call("not", test) * args[2], names)
@@ -65,20 +59,20 @@ def linear_form(expr: Expr, names: Set[str]) -> LinearForm | None:
     return inner and inner.scaled(lambda part: Call(op, *args[:at], part, *args[at + 1 :]))
 
 
-def at_positions(vector: Expr, positions: Expr) -> Expr | None:
-    """`vector[positions]` with the indexing moved onto the leaves; None if it cannot be."""
-    if isinstance(vector, Constant) and np.shape(vector.value)[-1:] in ((), (1,)):
-        return vector
+def at_positions(vector: Expr, positions: Expr, has_elements: Callable[[str], bool]) -> Expr:
+    """`vector[positions]`, with the indexing moved onto the leaves, where solvers can see it."""
+    if isinstance(vector, Constant):
+        varies = np.shape(vector.value)[-1:] > (1,)
+        return Call("take", vector, positions) if varies else vector
     if not isinstance(vector, Call):
-        return Call("take", vector, positions)
+        return Call("take", vector, positions) if has_elements(vector.identity) else vector
     if vector.op in REDUCTIONS:
         return vector
-    if vector.op == "take":
-        return Call("take", vector.args[0], Call("take", vector.args[1], positions))
     if vector.op in ("vector", "dot", "lag"):
-        return None
-    args = [at_positions(arg, positions) for arg in vector.args]
-    return None if None in args else Call(vector.op, *[arg for arg in args if arg is not None])
+        return Call("take", vector, positions)
+    if vector.op == "take":
+        return Call("take", vector.args[0], at_positions(vector.args[1], positions, has_elements))
+    return map_args(vector, lambda arg: at_positions(arg, positions, has_elements))
 
 
 def select(expr: Expr, positions: Array, vectors: Collection[str]) -> Expr:
@@ -128,40 +122,6 @@ def power_of(expr: Expr, name: str, is_target: Callable[[Expr], bool]) -> float 
     return {"mul": sum(powers), "div": powers[0] - powers[-1], "sqrt": powers[0] / 2}.get(expr.op)
 
 
-def switches(expr: Expr) -> list[Expr]:
-    """Expressions at whose zeros this one jumps, bends or has a pole; inner ones first."""
-    found: list[Expr] = []
-    for node in walk(expr):
-        if not isinstance(node, Call) or not node.names:
-            continue
-        if node.op in COMPARISONS:
-            found.append(node.args[0] - node.args[1])
-        elif node.op in ("min", "max") and len(node.args) <= 30:
-            found.extend(a - b for a, b in itertools.combinations(node.args, 2))
-        elif node.op in ("argmax", "argmin") and isinstance(items := node.args[0], Call):
-            found.extend(a - b for a, b in itertools.combinations(items.args[:30], 2))
-        elif node.op == "abs":
-            found.append(node.args[0])
-        elif node.op == "floor":
-            found.append(Call("sin", node.args[0] * math.pi))
-        elif (pole := denominator(node)) is not None:
-            found.append(pole)
-    return [switch for switch in dict.fromkeys(reversed(found)) if switch.names]
-
-
-def denominator(node: Expr) -> Expr | None:
-    if isinstance(node, Call) and node.op == "div":
-        return node.args[1]
-    if isinstance(node, Call) and node.op == "pow" and (number(node.args[1]) or 0) <= -1:
-        return node.args[0]
-    return None
-
-
-def is_smooth(expr: Expr) -> bool:
-    rough = {*LOGIC, "if", "min", "max", "abs", "floor", "least", "greatest", "argmax", "argmin"}
-    return not any(isinstance(n, Call) and n.op in rough and n.names for n in walk(expr))
-
-
 def is_finite_valued(expr: Expr, discrete: Collection[str]) -> bool:
     """Whether it takes separate values only, though continuous names may choose among them."""
     if not isinstance(expr, Call):
@@ -169,68 +129,3 @@ def is_finite_valued(expr: Expr, discrete: Collection[str]) -> bool:
     if expr.op in LOGIC or expr.op in ("argmax", "argmin", "floor", "count"):
         return True
     return all(is_finite_valued(arg, discrete) for arg in expr.args[expr.op == "if" :])
-
-
-Range = tuple[float, float]
-EVERYTHING: Range = (-math.inf, math.inf)
-RISING = {"exp", "expm1", "log", "log1p", "log10", "log2", "sqrt", "logit", "inv_logit", "floor",
-          "normal_cdf", "add", "min", "max"}  # fmt: skip
-
-
-def value_range(expr: Expr, ranges: Mapping[str, Range]) -> Range:
-    """Bounds that the expression stays within, by interval arithmetic."""
-    if isinstance(expr, Constant):
-        known = expr.value[~np.isnan(expr.value)]
-        return (float(known.min()), float(known.max())) if known.size else EVERYTHING
-    if not isinstance(expr, Call):
-        return ranges.get(expr.identity, EVERYTHING)
-    spans = [value_range(arg, ranges) for arg in expr.args]
-    low, high = _combined_range(expr.op, spans)
-    return (
-        -math.inf if math.isnan(low) else float(low),
-        math.inf if math.isnan(high) else float(high),
-    )
-
-
-def _combined_range(op: str, spans: list[Range]) -> Range:
-    low, high = spans[0]
-    if op in RISING:
-        lows, highs = zip(*spans, strict=True)
-        low, high = float(OPERATIONS[op](*lows)), float(OPERATIONS[op](*highs))
-        return (0.0 if op == "sqrt" and math.isnan(low) else low), high
-    if op in LOGIC:
-        return 0.0, 1.0
-    if op in ("take", "least", "greatest", "mean"):
-        return low, high
-    if op in ("if", "vector"):
-        return _hull([end for span in spans[op == "if" :] for end in span])
-    if op == "mul":
-        for span in spans[1:]:
-            low, high = _hull([a * b if a and b else 0.0 for a in (low, high) for b in span])
-        return low, high
-    if op == "div":
-        return _combined_range("mul", [spans[0], _combined_range("pow", [spans[1], (-1, -1)])])
-    if op == "pow":
-        return _power_range(spans[0], spans[1])
-    return {
-        "neg": (-high, -low),
-        "abs": (max(low, -high, 0.0), max(-low, high)),
-        "sin": (-1.0, 1.0),
-        "cos": (-1.0, 1.0),
-        "sd": (0.0, math.inf),
-        "sum": (0.0 if low >= 0 else -math.inf, math.inf),
-    }.get(op, EVERYTHING)
-
-
-def _power_range(base: Range, exponent: Range) -> Range:
-    if base[0] < 0:
-        whole = exponent[0] == exponent[1] and float(exponent[0]).is_integer()
-        if whole and exponent[0] % 2 == 0:
-            return _power_range(_combined_range("abs", [base]), exponent)
-        if not whole or (exponent[0] < 0 <= base[1]):
-            return EVERYTHING
-    return _hull([float(np.power(np.float64(b) + 0.0, e)) for b in base for e in exponent])
-
-
-def _hull(ends: list[float]) -> Range:
-    return min(ends), max(ends)

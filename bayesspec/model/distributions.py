@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesspec.errors import KeyPath, SpecError, did_you_mean, error
 from bayesspec.expressions.parse import PLAIN_NUMBER, parse
-from bayesspec.expressions.structure import value_range
+from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.tree import ZERO, Call, Constant, Expr, Name, number
 from bayesspec.model.axes import label_of, number_of, numbers_of
 from bayesspec.model.calls import CallCompiler, Compiled

@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager
 
 from bayesspec.errors import error
 from bayesspec.expressions.parse import parse
-from bayesspec.expressions.structure import is_finite_valued, value_range
+from bayesspec.expressions.ranges import value_range
+from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.expressions.tree import Constant, Expr, Name, substitute
 from bayesspec.model.axes import Typed, counting, label_of
 from bayesspec.model.ir import Choice, Event, Independence, Quantity

@@ -10,7 +10,7 @@ from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, did_you_mean, error
 from bayesspec.expressions.evaluate import FUNCTIONS, evaluate, fold
 from bayesspec.expressions.parse import parse
-from bayesspec.expressions.structure import is_finite_valued
+from bayesspec.expressions.structure import at_positions, is_finite_valued
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Label, Name, add, number, walk
 from bayesspec.model.axes import (
     Axis,
@@ -231,7 +231,15 @@ class Scope:
             hint = f"give it elements with parameter_space: {{{owner}: {{per: column}}}}"
             raise error("spec", f"{owner} has no elements to pick from", hint=hint, fragment=owner)
         position = self.label(key, vector.axis.levels, owner, context)
-        return Typed(Call("take", vector.expr, position.expr), position.axis)
+        return Typed(at_positions(vector.expr, position.expr, self._has_elements), position.axis)
+
+    def _has_elements(self, name: str) -> bool:
+        if name in self.columns.inputs:
+            return (
+                self.columns.inputs[name].length is not None
+                and self.columns.inputs[name].within != ""
+            )
+        return name in self.unknowns and self.unknowns[name].axis is not None
 
     def entries(self, node: Call, context: Context) -> tuple[list[Typed], Levels | None]:
         """The items of a list, or the values and labels of a table."""

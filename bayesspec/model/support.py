@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from bayesspec.expressions.evaluate import fold
-from bayesspec.expressions.structure import Range, value_range
+from bayesspec.expressions.ranges import Range, value_range
 from bayesspec.expressions.tree import (
     INFINITY,
     MINUS_INFINITY,

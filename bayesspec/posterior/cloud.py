@@ -8,12 +8,11 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
-from bayesspec.expressions.structure import is_smooth
+from bayesspec.expressions.kinks import is_smooth
 from bayesspec.expressions.tree import Expr
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.limits import TooFine, TooWide
 from bayesspec.posterior.lines import Line, ascending, closed_line, grid_line
-from bayesspec.posterior.roots import crossings
 from bayesspec.posterior.rules import (
     NEGLIGIBLE,
     continuous_rule,
@@ -105,14 +104,17 @@ class Builder:
             return cloud
         if isinstance(line, Integrated):
             cloud, along = self._grid_lines(cloud, line, self.riders)
+            if len(self.part.continuous) > 1:
+                self._afford(cloud, max(2, len(along.scan) // 20))
             return replace(cloud, line=along, exact=False)
         return replace(cloud, line=self._closed_line(cloud, line, self.riders))
 
     def _afford(self, cloud: Cloud, count: int) -> None:
         nodes = math.prod(cloud.weight.shape[:-3]) * count
-        if nodes * self.cost > self.accuracy.nodes and not self.scheme.random and count > 1:
-            if self.level > 0 or nodes * self.cost > 20 * self.accuracy.nodes or cloud.rank > 3:
-                raise TooFine
+        # The first rule over a single source is always worth having.
+        slack = 20 if self.level <= 0 and len(self.part.continuous) <= 2 and cloud.rank == 3 else 1
+        if nodes * self.cost > slack * self.accuracy.nodes and count > 1 and not cloud.replicated:
+            raise TooFine
         columns = self.part.batch * self.part.width
         if columns > 1 and nodes * columns * self.cost > MOST_AT_ONCE and nodes > 1:
             raise TooWide(nodes * columns * self.cost / MOST_AT_ONCE * 2)
@@ -166,15 +168,8 @@ class Builder:
             return ascending([], cloud.rank)
         along = self._closed_line(cloud, draw, [])
         cuts = [along.zeros(own, self.level)]
-        for end in (0, 1) if shared and isinstance(line, Draw) else ():
-
-            def place(t: Array, end: int = end, line: Draw = line) -> Values:  # type: ignore[assignment]
-                values = along.place(t)
-                return {**values, line.name: line.make(values).support()[end]}
-
-            if np.isfinite(place(along.scan)[line.name]).all():  # type: ignore[union-attr]
-                for curve in map(replace(along, place=place).along, shared):
-                    cuts.append(crossings(curve, along.scan, curve(along.scan)))
+        if shared and isinstance(line, Draw):
+            cuts += [cut for side in (0, 1) for cut in self._at_end(along, line, side, shared)]
         floor = 0 if self.long else 1e-14
         cuts = [
             np.where(np.minimum(along.cdf(c), along.sf(c)) > floor, c, np.inf)
@@ -182,6 +177,17 @@ class Builder:
             if len(c)
         ]
         return ascending(cuts, cloud.rank)
+
+    def _at_end(self, along: Line, line: Draw, side: int, jumps: list[Expr]) -> list[Array]:
+        def place(t: Array) -> Values:
+            values = along.place(t)
+            return {**values, line.name: line.make(values).support()[side]}
+
+        is_fixed = along.name not in line.parents
+        if not np.isfinite(place(np.zeros(1) if is_fixed else along.scan)[line.name]).all():
+            return []
+        end = replace(along, place=place, name=along.name if is_fixed else None)
+        return [end.roots(jump, self.level) for jump in jumps]
 
     def _riding(self, values: Values, riders: Sequence[Source]) -> Values:
         """Add the line's descendants, each at its own fixed score."""
@@ -195,7 +201,9 @@ class Builder:
         def place(t: Array) -> Values:
             return self._riding({**cloud.values, draw.name: t}, riders)
 
-        return closed_line(draw.make(cloud.values), place, cloud.rank, self.long)
+        return closed_line(
+            draw.make(cloud.values), place, cloud.rank, self.long, None if riders else draw.name
+        )
 
     def _grid_lines(
         self, cloud: Cloud, source: Integrated, riders: Sequence[Source]
@@ -218,9 +226,10 @@ class Builder:
     def _over_grid(self, cloud: Cloud, source: Integrated) -> Cloud:
         if own := self._own_jumps(cloud, source):
             lined, line = self._grid_lines(cloud, source, [])
+            self._afford(cloud, len(line.scan) * (lined.weight.size // cloud.weight.size))
             if len(cuts := line.zeros(own, self.level)):
                 t, widths = panel_rule(line.scan, cuts, min(self.level, 4))
-                self._afford(lined, len(t) // 8)
+                self._afford(cloud, len(t) * (lined.weight.size // cloud.weight.size))
                 return lined.grown(line.place(t), widths * line.pdf(t))
         nodes = source.nodes(self.level)
         self._afford(cloud, len(nodes.weights))

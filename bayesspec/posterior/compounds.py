@@ -7,7 +7,8 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
-from bayesspec.expressions.structure import is_smooth, power_of
+from bayesspec.expressions.kinks import is_smooth
+from bayesspec.expressions.structure import power_of
 from bayesspec.expressions.tree import ONE, Name
 from bayesspec.families import (
     Beta,
@@ -23,17 +24,19 @@ from bayesspec.families import (
 )
 from bayesspec.posterior.extremes import with_extreme
 from bayesspec.posterior.sources import Draw, Gate, Part
+from bayesspec.posterior.tabulated import with_tabulated
 
 MAX_PARTS = 64
 Make = Callable[[Values], Distribution]
 
 
 def simplified(part: Part, budget: int = MAX_PARTS) -> Iterator[Part]:
+    part = with_tabulated(part)
     draws = [source for source in part.sources if isinstance(source, Draw)]
     if not draws or (draws == [part.leaf] and len(part.sources) == 1):
         yield part
         return
-    values = part.typical()
+    values = part.typical() if any(draw.parents for draw in draws) or len(draws) > 1 else {}
     for draw in draws:
         own = draw.make(values)
         if isinstance(own, Mixture) and len(own.components) <= budget and len(draws) <= 6:

@@ -8,14 +8,15 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
-from bayesspec.expressions.tree import Expr
+from bayesspec.expressions.structure import LOGIC, linear_form
+from bayesspec.expressions.tree import ZERO, Call, Expr
 from bayesspec.posterior.cloud import Builder, Scheme, spread
 from bayesspec.posterior.compounds import simplified
 from bayesspec.posterior.lines import oscillates
 from bayesspec.posterior.lowering import lower
 from bayesspec.posterior.network import log_sum
 from bayesspec.posterior.schemes import Estimate, inherited_error, refine, schemes_for, tolerances
-from bayesspec.posterior.sources import Cells, Part
+from bayesspec.posterior.sources import Cells, Draw, Part
 from bayesspec.posterior.steps import Posterior
 from bayesspec.posterior.tails import tilted_tail
 
@@ -43,14 +44,16 @@ def parts_of(posterior: Posterior, expr: Expr) -> list[Part]:
 
 
 def probability(posterior: Posterior, event: Expr) -> Chance:
-    parts = parts_of(posterior, event)
+    is_logic = isinstance(event, Call) and event.op in LOGIC
+    parts = parts_of(posterior, event if is_logic else Call("!=", event, ZERO))
     if all(isinstance(source, Cells) for part in parts for source in part.sources):
         logs = np.logaddexp.reduce([_finite_logs(part) for part in parts], axis=0)
         logs = logs - np.logaddexp(*logs)
         error, met = np.full(logs.shape[1:], 1e-15), np.array(True)
     else:
         estimate = _integrated(posterior, parts, long=False)
-        if estimate.value.min() < TINY or (estimate.value.min() < TINY_ON_GRID and parts[0].grids):
+        is_exact = all(_is_straight(part) for part in parts)
+        if estimate.value.min() < (TINY_ON_GRID if parts[0].grids else TINY) and not is_exact:
             estimate = tilted_tail(posterior, parts, estimate) or _integrated(
                 posterior, parts, long=True
             )
@@ -59,6 +62,14 @@ def probability(posterior: Posterior, event: Expr) -> Chance:
     smaller = np.exp(logs.min(axis=0))
     error = np.maximum(error, inherited_error(posterior, parts) * np.minimum(0.5, 10 * smaller))
     return Chance(logs[0], logs[1], error + 1e-13 * smaller + 2e-16 * (logs[0] > -0.7), met)
+
+
+def _is_straight(part: Part) -> bool:
+    """Whether the event is read straight off one cdf, which has no tail to cut short."""
+    draws = [source for source in part.sources if not isinstance(source, Cells)]
+    if len(draws) != 1 or not isinstance(draws[0], Draw):
+        return False
+    return all(linear_form(kink, {draws[0].name}) for kink in part.kinks)
 
 
 def _finite_logs(part: Part) -> Array:

@@ -1,6 +1,7 @@
 """The law of an expression: everything that a summary needs, each with its error."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +9,9 @@ from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate, fold
-from bayesspec.expressions.structure import is_finite_valued, value_range
-from bayesspec.expressions.tree import Expr, Name
+from bayesspec.expressions.ranges import value_range
+from bayesspec.expressions.structure import is_finite_valued
+from bayesspec.expressions.tree import Call, Expr, Name
 from bayesspec.families import Distribution, Family, Fixed, Mixture
 from bayesspec.posterior.approximation import Approximation
 from bayesspec.posterior.chart import START, Chart, probit, start_points
@@ -45,7 +47,14 @@ class Law:
     @cached_property
     def parts(self) -> list[Part]:
         parts = parts_of(self.posterior, self.expr)
-        return [part for part in parts if _mass(part).max() > UNSEEN]
+        parts = [part for part in parts if _mass(part).max() > UNSEEN]
+        if self.discrete:
+            return parts
+        # Among continuous parts, a discrete draw is listed value by value, as atoms.
+        return [
+            replace(part, expr=Call("add", part.expr)) if part.leaf and part.leaf.discrete else part
+            for part in parts
+        ]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -253,16 +262,17 @@ class Law:
         if not isinstance(dist := self.closed, Family) or (mode := dist.mode()) is None:
             return None
         low, high = dist.support()
-        if np.all(mode == low) or np.all(mode == high):
-            below = np.where(mode == low, 0, 1 - level)
-        elif dist.location_argument is not None and np.all(low == -np.inf):
-            below = np.array((1 - level) / 2)
-        else:
-            return None
-        p = below + np.array([0, level])[:, None, None]
-        return np.asarray(dist.quantile(p, np.maximum(1 - p, 0)) + np.zeros(self.shape)).reshape(
-            2, *self.shape
+        at_end = (mode == low) | (mode == high)
+        below = np.where(at_end, (mode != low) * (1 - level), (1 - level) / 2)
+        p = below + np.array([0, level / 2, level])[:, None, None]
+        x = np.reshape(
+            dist.quantile(p, np.maximum(1 - p, 0)) + np.zeros(self.shape), (3, *self.shape)
         )
+        if not at_end.all():
+            left, middle, right = dist.logpdf(x)
+            if not np.all(at_end | ((np.abs(left - right) < 1e-10) & (middle > left - 1e-10))):
+                return None
+        return np.asarray(x[::2])
 
     def density(self) -> Callable[[Array], Array]:
         """Of the continuous part, for x shaped (probe, batch, element)."""

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
-from bayesspec.expressions.structure import switches
-from bayesspec.expressions.tree import Call, Expr, walk
+from bayesspec.expressions.kinks import switches
+from bayesspec.expressions.structure import linear_form
+from bayesspec.expressions.tree import Call, Expr, add, walk
 from bayesspec.families import Distribution
 from bayesspec.posterior.grid import Lines
 from bayesspec.posterior.roots import crossings, joined, turning_points
-from bayesspec.posterior.rules import leading, masses
+from bayesspec.posterior.rules import leading, masses, tails_at
 
 SCAN = np.array([0.8, 1.6, 2.4, 3.3, 4.5, 6, 8.2])
 LONG_SCAN = np.array([*SCAN, 12, 18, 26, 37])
@@ -24,12 +26,31 @@ Curve = Callable[[Array], Array]
 class Line:
     """Positions t run along a new leading axis."""
 
-    scan: Array
+    scanner: Callable[[], Array]  # ascending positions that span the mass
+    rank: int  # of the nodes that the line runs through
     place: Callable[[Array], Values]
     cdf: Curve
     sf: Curve
     pdf: Curve
     discrete: bool = False
+    name: str | None = None  # of the variable that t is, where nothing else moves with it
+
+    @cached_property
+    def scan(self) -> Array:
+        return self.scanner()
+
+    def straight(self, expr: Expr) -> tuple[Array, Array] | None:
+        """The expression's value at t = 0 and its slope, if it is linear along the line."""
+        if self.name is None or (form := _linear_form(expr, self.name)) is None:
+            return None
+        values = self.place(np.zeros((1,) * (self.rank + 1)))
+        return evaluate(form[0], values), evaluate(form[1], values)
+
+    def roots(self, expr: Expr, level: int) -> Array:
+        if (straight := self.straight(expr)) is None:
+            return crossings(self.along(expr), *self.scan_for(expr, level))
+        root = -straight[0] / straight[1] + np.zeros((1,) * (self.rank + 1))
+        return np.where(np.isfinite(root), root, np.inf)
 
     @property
     def spacing(self) -> Array:
@@ -58,27 +79,38 @@ class Line:
         return scan, values
 
     def zeros(self, exprs: Iterable[Expr], level: int) -> Array:
-        found = [crossings(self.along(x), *self.scan_for(x, level)) for x in exprs]
-        return ascending(found, self.scan.ndim - 1)
+        return ascending([self.roots(expr, level) for expr in exprs], self.rank)
 
     def pieces(self, cuts: Array) -> tuple[Array, Array]:
         """A position within each piece between the cuts, and the piece's probability."""
         if self.discrete:
             cuts = np.sort(joined(np.round(cuts) - 0.5, np.round(cuts) + 0.5), axis=0)
-        first, last = self.scan[:1], self.scan[-1:]
+        if "scan" in vars(self):
+            first, last, centre, scale = (
+                self.scan[:1],
+                self.scan[-1:],
+                self.scan[len(self.scan) // 2],
+                self.spacing,
+            )
+        else:  # every cut is a straight line's root, so any position on the right side will do
+            first, last, centre, scale = (
+                np.full((1,) * cuts.ndim, x) for x in (-1e300, 1e300, 0, 1)
+            )
         ends = joined(first, np.clip(cuts, first, last), last)
         # Near the bulk, but well clear of the cuts, where rounding decides the expression.
         low, high = ends[:-1], ends[1:]
-        clear = np.maximum(self.spacing, 1e-3 * np.minimum(np.abs(low), np.abs(high)))
+        clear = np.maximum(scale, 1e-3 * np.minimum(np.abs(low), np.abs(high)))
         clear = np.minimum(np.maximum(clear, self.discrete), high / 2 - low / 2)
-        inside = np.clip(self.scan[len(self.scan) // 2], low + clear, high - clear)
-        zero, one = np.zeros((1,) * cuts.ndim), np.ones((1,) * cuts.ndim)
-        mass = (
-            masses(joined(zero, self.cdf(cuts), one), joined(one, self.sf(cuts), zero))
-            if len(cuts)
-            else one
-        )
-        return (np.round(inside) if self.discrete else inside), mass
+        inside = np.clip(centre, low + clear, high - clear)
+        return (np.round(inside) if self.discrete else inside), self.masses(cuts)
+
+    def masses(self, cuts: Array) -> Array:
+        return masses(*tails_at(self, cuts)) if len(cuts) else np.ones((1,) * cuts.ndim)
+
+
+def _linear_form(expr: Expr, name: str) -> tuple[Expr, Expr] | None:
+    form = linear_form(expr, {name})
+    return form and (form.offset, add(*[coefficient for coefficient, _ in form.terms]))
 
 
 def oscillates(expr: Expr) -> bool:
@@ -94,22 +126,25 @@ def ascending(cuts: Sequence[Array], rank: int) -> Array:
 
 
 def closed_line(
-    dist: Distribution, place: Callable[[Array], Values], rank: int, long: bool
+    dist: Distribution, place: Callable[[Array], Values], rank: int, long: bool, name: str | None
 ) -> Line:
-    half = LONG_SCAN if long else SCAN
-    z = leading(np.concatenate([-half[::-1], [0], half]), rank)
-    scan = np.clip(dist.quantile(special.ndtr(z), special.ndtr(-z)), -1e300, 1e300)
-    if dist.discrete:
-        scan = joined(scan[:1] - 1, scan, scan[-1:] + 1)
-    return Line(
-        scan, place, dist.cdf, dist.sf, lambda t: np.exp(dist.logpdf(t)), bool(dist.discrete)
-    )
+    def scanner() -> Array:
+        half = LONG_SCAN if long else SCAN
+        z = leading(np.concatenate([-half[::-1], [0], half]), rank)
+        scan = np.clip(dist.quantile(special.ndtr(z), special.ndtr(-z)), -1e300, 1e300)
+        return joined(scan[:1] - 1, scan, scan[-1:] + 1) if dist.discrete else np.asarray(scan)
+
+    def pdf(t: Array) -> Array:
+        return np.asarray(np.exp(dist.logpdf(t)))
+
+    return Line(scanner, rank, place, dist.cdf, dist.sf, pdf, bool(dist.discrete), name)
 
 
 def grid_line(lines: Lines, number: Array, place: Callable[[Array], Values]) -> Line:
     """`number` holds the lines' numbers on an axis of their own, and `place` takes points."""
     return Line(
-        leading(lines.edges, number.ndim),
+        lambda: leading(lines.edges, number.ndim),
+        number.ndim,
         lambda t: place(lines.point(number, t)),
         lambda t: lines.cdf(number, t),
         lambda t: lines.sf(number, t),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
@@ -17,16 +18,18 @@ from bayesspec.expressions.evaluate import (
     take,
 )
 from bayesspec.expressions.structure import pick, select
-from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, add, map_args, walk
+from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, Name, add, map_args, walk
 from bayesspec.families import Beta, Categorical, Distribution
 from bayesspec.model.factors import chosen_case
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist
 from bayesspec.model.support import improper_form, is_discrete
+from bayesspec.posterior.averaged import Detail, NeedsDetail, Tracer
 from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.normals import Atom, NormalForms, Remembered
 from bayesspec.posterior.sources import Cells, Draw, Integrated, Part, Source
 from bayesspec.posterior.steps import (
+    Averaged,
     Closed,
     Forward,
     Gaussian,
@@ -57,7 +60,7 @@ def _parts(
     posterior: Posterior, expr: Expr, cell: dict[str, float], steps: dict[str, Step]
 ) -> Iterator[Part]:
     try:
-        part = _Lowering(posterior, cell, steps).part(expr)
+        part = _part(posterior, expr, cell, steps)
     except _Fork as fork:
         for own, branch in fork.switched.branches:
             if all(cell.get(name, value) == value for name, value in own.items()):
@@ -67,11 +70,25 @@ def _parts(
             yield part
 
 
+def _part(
+    posterior: Posterior, expr: Expr, cell: dict[str, float], steps: dict[str, Step]
+) -> Part | None:
+    for detail in (Detail.MARGINAL, Detail.COMBINATION):
+        with suppress(NeedsDetail):
+            return _Lowering(posterior, cell, steps, detail).part(expr)
+    return _Lowering(posterior, cell, steps, Detail.JOINT).part(expr)
+
+
 class _Lowering:
     def __init__(
-        self, posterior: Posterior, cell: Mapping[str, float], steps: Mapping[str, Step]
+        self,
+        posterior: Posterior,
+        cell: Mapping[str, float],
+        steps: Mapping[str, Step],
+        detail: Detail = Detail.JOINT,
     ) -> None:
-        self.posterior, self.cell, self.steps = posterior, cell, steps
+        self.posterior, self.cell, self.steps, self.detail = posterior, cell, steps, detail
+        self.tracers: dict[Averaged, Tracer] = {}
         self.sizes = posterior.sizes
         self.draws: list[Draw] = []
         self.grids: dict[OnGrid, Integrated] = {}
@@ -81,7 +98,13 @@ class _Lowering:
         self.sticks: dict[str, list[tuple[Array, Expr]]] = {}
 
     def part(self, expr: Expr) -> Part | None:
+        if isinstance(expr, Name) and expr.name in self.posterior.steps:
+            step = self._step(expr.name)
+            if isinstance(step, OnGrid) and expr.name not in step.coordinates:
+                self.steps = {**self.steps, expr.name: step.led_by(expr.name) or step}
         lowered = self.forms.reduce(self.expression(expr), whole=True)
+        if isinstance(lowered, Call) and lowered.op == "add" and len(lowered.args) == 2:
+            lowered = ZERO if lowered.args[1] == -lowered.args[0] else lowered
         finite = self._finite_sources()
         if finite is None:
             return None
@@ -91,7 +114,19 @@ class _Lowering:
             if isinstance(source, Cells) or not needed.isdisjoint(source.names):
                 needed |= source.parents
                 kept.append(source)
-        return Part(lowered, _discrete_first(kept[::-1]), self.posterior.batch, self._length(expr))
+        part = Part(lowered, _discrete_first(kept[::-1]), self.posterior.batch, self._length(expr))
+        for tracer in self.tracers.values():
+            part = tracer.finished(part)
+        return part
+
+    def _tracer(self, step: Averaged) -> Tracer:
+        if step not in self.tracers:
+            average = step.average(self.posterior.accuracy)
+            if average.is_searched and self.cell:
+                message = "a GPrior with too many predictors to enumerate cannot depend on a case"
+                raise error("unsupported", message)
+            self.tracers[step] = Tracer(average, self.detail, self._declare, self.forms)
+        return self.tracers[step]
 
     def _declare(self, draw: Draw) -> None:
         self.draws.append(draw)
@@ -153,6 +188,8 @@ class _Lowering:
                 return self._variable(first.name, elements)
             return self.expression(select(first, elements, self.sizes))
         if expr.op == "dot":
+            if isinstance(first, Name) and isinstance(step := self._step(first.name), Averaged):
+                return self._tracer(step).linear(evaluate(expr.args[1], {}))
             design = np.moveaxis(evaluate(expr.args[1], {}), 1, 0)
             return add(*map(Expr.__mul__, self._elements(first), map(Constant, design)))
         if expr.op == "whole":
@@ -214,6 +251,8 @@ class _Lowering:
             return Name(name) if elements is None else Call("take", Name(name), Constant(elements))
         if isinstance(step, Forward):
             return self._forward(name, alias, step.dist, elements)
+        if isinstance(step, Averaged):
+            return self._tracer(step).variable(name, alias, elements)
         parents = step.parents
         for parent in sorted(parents):
             self._variable(parent, np.zeros(1, np.intp) if parent in self.sizes else None)

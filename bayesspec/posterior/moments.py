@@ -9,7 +9,9 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate, fold
-from bayesspec.expressions.structure import LinearForm, denominator, linear_form, value_range
+from bayesspec.expressions.kinks import denominator
+from bayesspec.expressions.ranges import value_range
+from bayesspec.expressions.structure import LinearForm, linear_form
 from bayesspec.expressions.tree import Call, Expr, Name, walk
 from bayesspec.posterior.cloud import Builder, Cloud, Scheme, spread
 from bayesspec.posterior.rules import continuous_rule

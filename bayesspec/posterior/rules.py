@@ -1,7 +1,9 @@
 """Quadrature rules for one variable. Each puts its nodes on a new leading axis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Protocol
 
 import numpy as np
 from scipy import special
@@ -43,7 +45,15 @@ def scores(level: int, long: bool, rank: int) -> tuple[Array, Array, Array]:
     return leading(u, rank), leading(v, rank), leading(weights, rank)
 
 
-def tails_at(dist: Distribution, cuts: Array) -> tuple[Array, Array]:
+class Tails(Protocol):
+    @property
+    def cdf(self) -> Callable[[Array], Array]: ...
+
+    @property
+    def sf(self) -> Callable[[Array], Array]: ...
+
+
+def tails_at(dist: Tails, cuts: Array) -> tuple[Array, Array]:
     """The cdf and sf at ascending cuts, with those at both infinities added."""
     zero, one = np.zeros((1,) * cuts.ndim), np.ones((1,) * cuts.ndim)
     return joined(zero, dist.cdf(cuts), one), joined(one, dist.sf(cuts), zero)

@@ -10,7 +10,8 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
-from bayesspec.expressions.structure import is_finite_valued, is_smooth
+from bayesspec.expressions.kinks import branches, is_smooth
+from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.expressions.tree import Expr
 from bayesspec.families import Categorical, Fixed, Mixture
 from bayesspec.posterior.cloud import Scheme
@@ -111,7 +112,8 @@ def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[S
         if is_event and (not lines or not part.continuous):
             yield Scheme()
     leaves = [s for s in lines if isinstance(s.line, Draw) and not part.descendants(s.line)]
-    yield replace(leaves[0] if leaves and len(exprs) <= 2 else Scheme(), random=True)
+    is_simple = len(exprs) <= 2 if is_event else len(branches(part.expr)) == 1
+    yield replace(leaves[0] if leaves and is_simple else Scheme(), random=True)
 
 
 def plain_schemes(part: Part) -> Iterator[Scheme]:

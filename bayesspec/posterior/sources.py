@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values
-from bayesspec.expressions.structure import switches
+from bayesspec.expressions.kinks import switches
 from bayesspec.expressions.tree import Expr, Name
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist

@@ -3,17 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values
-from bayesspec.expressions.structure import Range
+from bayesspec.expressions.ranges import Range
 from bayesspec.expressions.tree import Expr
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
 from bayesspec.posterior.grid import Grid, Nodes
 from bayesspec.posterior.network import Network
 from bayesspec.posterior.transforms import Bijection
+
+if TYPE_CHECKING:
+    from bayesspec.posterior.averaged import ModelAverage
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +77,32 @@ class OnGrid:
     coordinates: Mapping[str, tuple[int, Bijection]]
     # The same density times a function of the unknowns' values, integrated afresh.
     tilted: Callable[[Callable[[Values], Array]], Grid]
+    log_density: Callable[[Array], Array]  # of points (n, d), not normalised
+    # The same unknowns integrated afresh, so that this one has a coordinate of its own.
+    led_by: Callable[[str], "OnGrid | None"]
     placed: dict[tuple[Nodes, int], dict[str, Array]] = field(default_factory=dict)
 
 
-Step: TypeAlias = Forward | Closed | Gaussian | OnGrid
+class Averaged(ABC):
+    """A regression's intercept, coefficients and sd, averaged over subsets of its predictors."""
+
+    names: tuple[str, str, str]
+
+    @abstractmethod
+    def average(self, accuracy: "Accuracy") -> "ModelAverage": ...
+
+    @abstractmethod
+    def top_models(self, accuracy: "Accuracy") -> list[dict[str, Any]]: ...
+
+    @abstractmethod
+    def account(self, accuracy: "Accuracy") -> dict[str, Any]:
+        """What it adds to the result's `solver`."""
+
+    @abstractmethod
+    def warnings(self) -> list[tuple[str, str]]: ...
+
+
+Step: TypeAlias = Forward | Closed | Gaussian | OnGrid | Averaged
 
 
 @dataclass(frozen=True, eq=False)

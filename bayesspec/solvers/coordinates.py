@@ -1,15 +1,17 @@
 """The parameters left for the grid, as unconstrained coordinates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
+from bayesspec.expressions.ranges import Range, value_range
 from bayesspec.expressions.structure import linear_form
-from bayesspec.expressions.tree import Constant, Expr, Name, add
+from bayesspec.expressions.tree import Call, Constant, Expr, Name, add
 from bayesspec.model.factors import Factor
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Variable
@@ -31,6 +33,10 @@ class Axis:
     @property
     def is_simplex(self) -> bool:
         return self.variable.dist.family == "Dirichlet"
+
+    def bounds(self, side: int) -> tuple[Expr, ...]:
+        end = (self.lower, self.upper)[side]
+        return end.args if isinstance(end, Call) and end.op == ("max", "min")[side] else (end,)
 
     def bijection(self, values: Values) -> Bijection:
         ends = evaluate(self.lower, values), evaluate(self.upper, values)
@@ -55,10 +61,48 @@ class Coordinates:
             self.axes[name] = Axis(variable, columns, lower, upper)
             self.dimension = columns.stop
 
+    def led_by(self, name: str) -> "Coordinates | None":
+        """The same region with a bounded parameter free, and those that bounded it bounded by it.
+
+        Its marginal is then that of its own coordinate, which has no corner to integrate over.
+        """
+        axes, ranges = dict(self.axes), dict[str, Range]()
+        for key, axis in axes.items():
+            ranges[key] = value_range(axis.lower, ranges)[0], value_range(axis.upper, ranges)[1]
+        child: Axis | None = None
+        order, turned_side = [], 0
+        while True:
+            axis = self.axes[name]
+            links = [(side, x) for side in (0, 1) for x in axis.bounds(side) if x.names]
+            if (
+                len(links) > 1
+                or axis.variable.elements
+                or any(not isinstance(x, Name) for _, x in links)
+            ):
+                return None
+            ends = [Constant(end) for end in ranges[name]]
+            lower, upper = (
+                [end, Name(child.variable.name) if child and turned_side != side else None]
+                for side, end in enumerate(ends)
+            )
+            axes[name] = child = replace(
+                axis, lower=tighter("max", *lower), upper=tighter("min", *upper)
+            )
+            order.append(name)
+            if not links:
+                break
+            turned_side, name = links[0][0], links[0][1].identity
+        turned = copy(self)
+        turned.axes = {key: axes[key] for key in dict.fromkeys([*order, *axes])}
+        return turned
+
+    def _by_column(self) -> list[tuple[str, Axis]]:
+        return sorted(self.axes.items(), key=lambda item: item[1].columns.start)
+
     def names(self) -> tuple[str, ...]:
         return tuple(
             name if axis.variable.elements is None else f"{name}[{axis.variable.elements[k]}]"
-            for name, axis in self.axes.items()
+            for name, axis in self._by_column()
             for k in range(dimension_of(axis.variable))
         )
 
@@ -66,7 +110,7 @@ class Coordinates:
         values = self.values(np.zeros(self.dimension))
         return tuple(
             (own := axis.bijection(values)).lower is not None or own.upper is not None
-            for axis in self.axes.values()
+            for _, axis in self._by_column()
             for _ in range(dimension_of(axis.variable))
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Density:
     unknowns: Mapping[str, Variable]
     factors: Sequence[Factor]
     blocks: Sequence[Block] = ()
+    arranged: Coordinates | None = None
 
     @cached_property
     def every_factor(self) -> list[Factor]:
@@ -51,7 +52,7 @@ class Density:
 
     @cached_property
     def coordinates(self) -> Coordinates:
-        return Coordinates(self.unknowns, self.factors)
+        return self.arranged or Coordinates(self.unknowns, self.factors)
 
     @cached_property
     def priors(self) -> dict[str, Factor]:
@@ -121,7 +122,14 @@ class Density:
             coordinates.values,
             coordinates.own(),
             lambda tilt: run(replace(target, log_density=lambda points: self(points, tilt))),
+            self,
+            cache(lambda name: self._led_by(name, settings) if grid.method == "lattice" else None),
         )
+
+    def _led_by(self, name: str, settings: Settings) -> OnGrid | None:
+        if (turned := self.coordinates.led_by(name)) is None:
+            return None
+        return replace(self, arranged=turned).integrated(settings)
 
     def _blocks_refined(self, grid: Grid) -> bool:
         """The outer rule cannot see an inner rule's bias, so each checks itself at typical nodes."""

@@ -8,7 +8,7 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.errors import error
 from bayesspec.expressions.evaluate import Values, evaluate
-from bayesspec.expressions.structure import Range, value_range
+from bayesspec.expressions.ranges import Range, value_range
 from bayesspec.expressions.tree import ONE, Name
 from bayesspec.model.factors import Factor
 from bayesspec.model.instantiate import instantiate

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, error
-from bayesspec.expressions.structure import Range
+from bayesspec.expressions.ranges import Range
 from bayesspec.expressions.tree import Constant
 from bayesspec.model.support import improper_form, ranges_of
 from bayesspec.posterior.grid import Grid
