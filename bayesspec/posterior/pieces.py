@@ -11,7 +11,7 @@ from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.kinks import branches, is_smooth
 from bayesspec.expressions.structure import is_finite_valued
-from bayesspec.expressions.tree import Call, Constant, Name, number
+from bayesspec.expressions.tree import Call, Constant, Expr, Name, number
 from bayesspec.families import Distribution
 from bayesspec.posterior.cloud import Builder, Cloud, Scheme, spread
 from bayesspec.posterior.events import LINE_COST
