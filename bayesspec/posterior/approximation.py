@@ -70,7 +70,7 @@ class Approximation:
         return np.asarray(sum(own.error(x, upper) for own in self.pieces))
 
     def polished(
-        self, p: Array, guess: Array, precision: Array, low: Array, high: Array
+        self, p: Array, guess: Array, scale: Array, precision: float, low: Array, high: Array
     ) -> tuple[Array, Array] | None:
         """Quantiles and their errors by Newton's method on the normal-score scale, if it settles."""
         if self.atoms or p.max() > FAR_UPPER:
@@ -88,10 +88,26 @@ class Approximation:
             bent = end + (x - end) * np.exp(step / (x - end))
             moved = np.where(np.abs(step) > 0.3 * np.abs(x - end), bent, x + step)
             previous, x = x, np.where(done, x, moved)
-            done |= left <= precision + 1e-15 * np.abs(x)
+            done |= left <= precision * scale + 1e-15 * np.abs(x)
             if done.all():
-                return x, self.error(previous) / pdf + np.minimum(left, precision)
+                shift = self._shift(x, self.error(previous), pdf, np.exp(-z * z / 2) / scale)
+                return x, shift + np.minimum(left, precision * scale)
         return None
+
+    def _shift(self, x: Array, off: Array, pdf: Array, usual: Array) -> Array:
+        """How far a quantile moves when the cdf is `off`. A spike in the density is not trusted."""
+        shift = np.asarray(off / pdf)
+        if not np.any((pdf > 3 * usual) & (off > 1e-11)):
+            return shift
+        for _ in range(16):
+            shift = np.maximum(shift, 1e-15 * np.abs(x) + 1e-300)
+            below, here, above = np.split(self.cdf(joined(x - shift, x, x + shift)), 3)
+            short = (np.minimum(above - here, here - below) < off / 2) & (off > 1e-11)
+            short &= (below > 0) & (above < 1)
+            if not short.any():
+                break
+            shift = np.where(short, np.maximum(8 * shift, 1e-3 * off / np.fmin(usual, pdf)), shift)
+        return shift
 
     @property
     def slope_error(self) -> float:
@@ -119,7 +135,11 @@ class Approximation:
                 found = np.round(found)
                 found += self.cdf(found) < own - 1e-13
             off = self.error(found, upper)
-            shift = off / self.measure(found, density=True)[1] if np.any(off) else off
+            shift = off
+            if np.any(off):
+                pdf = self.measure(found, density=True)[1]
+                usual = 1 / np.ptp(chart.x[1:-1], axis=0)
+                shift = off / pdf if discrete or upper else self._shift(found, off, pdf, usual)
             # Where the density is nil, the chart's points still bound the quantile.
             below, above = ((known[:, None] < own + side * off).sum(axis=0) for side in (-1, 1))
             span = gather(x, np.minimum(above, len(x) - 1)) - gather(x, np.maximum(below - 1, 0))

@@ -35,6 +35,7 @@ class Scheme:
     line: Draw | Integrated | None = None
     axis: int = 0  # of a lattice, along which it is the line or is cut
     random: bool = False
+    condensed: bool = False  # a grid is taken by a few nodes that stand in for it
 
 
 @dataclass(frozen=True)
@@ -231,7 +232,7 @@ class Builder:
                 t, widths = panel_rule(line.scan, cuts, min(self.level, 4))
                 self._afford(cloud, len(t) * (lined.weight.size // cloud.weight.size))
                 return lined.grown(line.place(t), widths * line.pdf(t))
-        nodes = source.nodes(self.level)
+        nodes = source.condensed(self.level) if self.scheme.condensed else source.nodes(self.level)
         self._afford(cloud, len(nodes.weights))
         return cloud.grown(source.at_nodes(nodes, cloud.rank), leading(nodes.weights, cloud.rank))
 

@@ -175,7 +175,7 @@ class Law:
             accuracy = self.posterior.accuracy
             pieces = [piece(*own, level, accuracy) for own in zip(self.parts, schemes, strict=True)]
             law = Approximation(pieces, self.shape)
-            found = None if self.discrete else law.polished(p, guess, precision * scale, low, high)
+            found = None if self.discrete else law.polished(p, guess, scale, precision, low, high)
             if found is None:
                 self._charts[law] = self._chart(law)
                 found = law.bracketed(p, self._charts[law], precision, self.discrete)

@@ -1,5 +1,6 @@
 """Signals that a calculation must be cut up, or done another way."""
 
+from bayesspec.arrays import Array
 from bayesspec.errors import Problem, SpecError
 
 
@@ -12,6 +13,14 @@ class TooWide(Exception):
 
     def piece(self, count: int) -> int:
         return max(1, min(count - 1, int(count / self.factor)))
+
+
+class Apart(Exception):
+    """These records of a batch must each be solved by themselves."""
+
+    def __init__(self, records: Array) -> None:
+        super().__init__(records)
+        self.records = records
 
 
 class TooFine(Exception):

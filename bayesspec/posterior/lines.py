@@ -9,7 +9,7 @@ from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
-from bayesspec.expressions.kinks import switches
+from bayesspec.expressions.kinks import branches, switches
 from bayesspec.expressions.structure import linear_form
 from bayesspec.expressions.tree import Call, Expr, add, walk
 from bayesspec.families import Distribution
@@ -72,6 +72,10 @@ class Line:
             kinks = np.clip(kinks, scan[0], scan[-1])
             beside = 1e-13 * np.abs(kinks) + 1e-11 * self.spacing
             scan = np.sort(joined(scan, kinks - beside, kinks, kinks + beside), axis=0)
+        for branch in smooth if len(smooth := branches(expr)) > 1 else ():
+            if branch.names and self.straight(branch) is None:
+                own = self.along(branch)
+                scan = np.sort(joined(scan, turning_points(own, self.scan, own(self.scan))), axis=0)
         values = curve(scan)
         if len(turns := turning_points(curve, scan, values)):
             scan = np.sort(joined(scan, turns), axis=0)

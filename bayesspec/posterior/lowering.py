@@ -10,6 +10,7 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.errors import error
 from bayesspec.expressions.evaluate import (
+    COMPARISONS,
     REDUCTIONS,
     VECTOR_ARGUMENTS,
     Values,
@@ -103,8 +104,6 @@ class _Lowering:
             if isinstance(step, OnGrid) and expr.name not in step.coordinates:
                 self.steps = {**self.steps, expr.name: step.led_by(expr.name) or step}
         lowered = self.forms.reduce(self.expression(expr), whole=True)
-        if isinstance(lowered, Call) and lowered.op == "add" and len(lowered.args) == 2:
-            lowered = ZERO if lowered.args[1] == -lowered.args[0] else lowered
         finite = self._finite_sources()
         if finite is None:
             return None
@@ -198,7 +197,7 @@ class _Lowering:
             return self._reduction(expr)
         if expr.op == "vector":
             return self.expression(select(expr, np.arange(len(expr.args)), self.sizes))
-        return map_args(expr, self.expression)
+        return _cancelled(map_args(expr, self.expression))
 
     def _length(self, expr: Expr) -> int:
         if isinstance(expr, Constant):
@@ -237,11 +236,16 @@ class _Lowering:
         chosen = self.selections.setdefault(name, {})
         key = b"" if elements is None else elements.tobytes()
         if key not in chosen:
-            fresh = self._fresh(name, f"{name}@{len(chosen)}" if key else name, elements)
-            if fresh.names.isdisjoint(self.forms.atoms) and name not in self.sticks:
-                for earlier, value in chosen.values():
-                    fresh = _unless_same(elements, earlier, value, fresh)
-            chosen[key] = elements, fresh
+            several = (own for own, _ in chosen.values() if own is not None and len(own) > 1)
+            others = (
+                [own for own, _ in chosen.values()] if key and np.size(elements) > 1 else several
+            )
+            if any(np.any(elements == own) for own in others):
+                raise TooWide  # for some element, two selections are one and the same variable
+            chosen[key] = (
+                elements,
+                self._fresh(name, f"{name}@{len(chosen)}" if key else name, elements),
+            )
         return chosen[key][1]
 
     def _fresh(self, name: str, alias: str, elements: Array | None) -> Expr:
@@ -370,7 +374,10 @@ def _discrete_first(sources: list[Source]) -> tuple[Source, ...]:
     return (*early, *[source for source in sources if source not in early])
 
 
-def _unless_same(elements: Array | None, earlier: Array | None, value: Expr, fresh: Expr) -> Expr:
-    """Where two selections pick the same element, they are one variable."""
-    same = np.asarray(elements == earlier)
-    return Call("if", Constant(same), value, fresh) if same.any() else fresh
+def _cancelled(call: Call) -> Expr:
+    """x - x is zero and x > x is false, which no integration could tell from rounding."""
+    if call.op in COMPARISONS and call.args[0] == call.args[1]:
+        return Constant(call.op in ("<=", ">=", "=="))
+    if call.op == "add" and len(call.args) == 2 and call.args[1] == -call.args[0]:
+        return ZERO
+    return call

@@ -258,11 +258,15 @@ class Sample(Piece):
     @cached_property
     def log_density(self) -> tuple[Array, Array]:
         """Differences of the cdf at even normal scores, smoothed."""
-        knots = np.sort(self.values[:, :: max(1, self.values.shape[1] // 512)], axis=None)
+        ranks = special.ndtr(np.linspace(-6, 6, 400)) * (self.values.shape[1] - 1)
+        knots = np.unique(self.values[:, np.round(ranks).astype(np.intp)])
         cdf = np.maximum.accumulate(self._cdf(knots).mean(axis=0))
         p = self.mass * special.ndtr(np.linspace(-3.4, 3.4, 25))
-        x = np.interp(p, cdf, knots)
-        log = np.log(np.diff(p) / np.maximum(np.diff(x), 1e-300))
+        x, first = np.unique(np.interp(p, cdf, knots), return_index=True)
+        if len(x) < 3:
+            return knots[:1], np.full(1, -np.inf)
+        p = p[first]
+        log = np.log(np.diff(p) / np.diff(x))
         log[1:-1] = (log[:-2] + 2 * log[1:-1] + log[2:]) / 4
         return (x[1:] + x[:-1]) / 2, log
 

@@ -22,6 +22,7 @@ from bayesspec.posterior.steps import Posterior
 EXACT, QUADRATURE, SAMPLED = 1e-9, 1e-6, 1e-2  # default tolerances
 SAMPLED_AIM = 3e-3
 MOST_JUMPS = 12
+MANY_ELEMENTS = 200
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ def _can_be_cut(part: Part, kinks: Sequence[Expr]) -> bool:
 
 
 def _can_be_line(part: Part, source: Draw | Integrated, discrete_too: bool) -> bool:
-    if not all(isinstance(s, Draw) and not s.discrete for s in part.descendants(source)):
+    if not all(
+        isinstance(s, Draw) and not (s.discrete or s.error) for s in part.descendants(source)
+    ):
         return False
     others = part.expr.names - set(source.names)
     if not (discrete_too or part.descendants(source)) and is_finite_valued(part.expr, others):
@@ -101,9 +104,16 @@ def ranked_lines(part: Part, exprs: Sequence[Expr], discrete_too: bool) -> list[
     return [schemes[k] for k in order[:3] if k == order[0] or shares[k] > 1e-3]
 
 
+def _condensed(part: Part, line: Draw | None) -> Iterator[Scheme]:
+    """Many groups pin their shared parameters down, so each group hardly varies across the grid."""
+    if part.width >= MANY_ELEMENTS and part.grids and not part.kinks and not has_sobol_grid(part):
+        yield Scheme(line, condensed=True)
+
+
 def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[Scheme]:
     """In the order to try them. The last is random."""
     if not is_event and part.leaf is not None and not has_sobol_grid(part):
+        yield from _condensed(part, part.leaf)
         yield Scheme(part.leaf)
     cut = _can_be_cut(part, exprs)
     lines = ranked_lines(part, exprs, is_event) if cut or len(exprs) <= 2 else []
@@ -118,6 +128,7 @@ def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[S
 
 def plain_schemes(part: Part) -> Iterator[Scheme]:
     """With no line: the lattice's axes are only directions to cut along."""
+    yield from _condensed(part, None)
     if _can_be_cut(part, part.kinks):
         lattices = any(grid.method == "lattice" for grid in part.grids) and part.kinks
         ranked = ranked_lines(part, part.kinks, True) if lattices else []
@@ -211,7 +222,8 @@ def refine(
     tried: dict[tuple[Scheme, ...], float] = {}
     for number in count():
         chosen = attempt(number)
-        if all(scheme.random for scheme in chosen) or chosen in tried:
+        sampled = [sum(scheme.random for scheme in own) for own in (attempt(0), chosen)]
+        if sampled[1] == len(parts) or sampled[1] > sampled[0] or chosen in tried:
             break
         tried[chosen] = improve(chosen, aim, eager=True)
         if settled(enough):

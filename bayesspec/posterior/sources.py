@@ -13,6 +13,7 @@ from bayesspec.expressions.kinks import switches
 from bayesspec.expressions.tree import Expr, Name
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
+from bayesspec.posterior.condensed import condensed
 from bayesspec.posterior.grid import Grid, Nodes
 from bayesspec.posterior.limits import TooFine, TooWide
 from bayesspec.posterior.steps import OnGrid
@@ -70,6 +71,14 @@ class Integrated:
         if nodes is None:
             raise TooFine
         return nodes
+
+    def condensed(self, level: int) -> Nodes:
+        if level > 2:
+            raise TooFine
+        key = self.grid, level
+        if key not in self.step.few:
+            self.step.few[key] = condensed(self.nodes(0), *self.centre_and_axes, 3 + level)
+        return self.step.few[key]
 
     def at(self, points: Array) -> dict[str, Array]:
         """The values at points shaped (..., probe, batch, 1, d)."""

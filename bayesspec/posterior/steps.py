@@ -80,6 +80,7 @@ class OnGrid:
     log_density: Callable[[Array], Array]  # of points (n, d), not normalised
     # The same unknowns integrated afresh, so that this one has a coordinate of its own.
     led_by: Callable[[str], "OnGrid | None"]
+    few: dict[tuple[Grid, int], Nodes] = field(default_factory=dict)
     placed: dict[tuple[Nodes, int], dict[str, Array]] = field(default_factory=dict)
 
 

@@ -181,7 +181,8 @@ def _walls(name: str, factors: Sequence[Factor]) -> tuple[list[Expr], list[Expr]
             is_upper = (slope > 0) != side
             counted = (evaluate(factor.weight, {}) != 0) & (slope != 0) & np.isfinite(limits)
             for own, chosen, extreme in ((0, ~is_upper, np.max), (1, is_upper, np.min)):
-                values, mask = np.broadcast_arrays(limits, counted & chosen)
-                if mask.any():
-                    walls[own].append(Constant(extreme(values[mask])))
+                if np.any(counted & chosen):
+                    idle = np.inf if own else -np.inf
+                    values = np.atleast_2d(np.where(counted & chosen, limits, idle))
+                    walls[own].append(Constant(extreme(values, axis=1, keepdims=True)))
     return walls

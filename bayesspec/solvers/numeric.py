@@ -63,12 +63,14 @@ class Density:
         others = [factor for factor in self.factors if self.priors.get(factor.name) is not factor]
         return [piece for factor in others for piece in row_pieces(factor)]
 
-    def log_likelihood(self, values: Values) -> Array:
+    def log_likelihood(self, values: Values, batch: int = 1) -> Array:
         total = np.zeros(())
         for term in self.terms:
-            total = total + in_chunks(term.log_total, values, term.names, term.rows)
+            total = total + in_chunks(term.log_total, values, term.names, term.rows * batch)
         for block in self.blocks:
-            total = total + in_chunks(block.log_evidence, values, block.parents, block.width)
+            total = total + in_chunks(
+                block.log_evidence, values, block.parents, block.width * batch
+            )
         return total
 
     def __call__(self, points: Array, tilt: Callable[[Values], Array] | None = None) -> Array:

@@ -20,7 +20,9 @@ from bayesspec.solvers.blocks import Block, Declined
 from bayesspec.solvers.numeric import Density, Settings
 from bayesspec.solvers.partition import MOST_VALUES, Domains, factor_potential, potential
 from bayesspec.solvers.plan import Component, Plan, Problem, plan
+from bayesspec.solvers.together import ERROR, together
 
+FEWEST_TOGETHER = 16
 MOST_CELLS = 8192  # that are each solved by themselves
 
 
@@ -37,9 +39,13 @@ class Solved:
     cell_error: float = 0.0  # of the network's probabilities
     cell_tolerance: float = 0.0
     block_error: float = 0.0
+    is_shortcut: bool = (
+        False  # a batch shared one rule, which is to be checked against fresh solves
+    )
 
     def absorb(self, other: "Solved") -> None:
         self.grids += other.grids
+        self.is_shortcut |= other.is_shortcut
         self.methods += other.methods
         self.reasons += other.reasons
         self.block_error = max(self.block_error, other.block_error)
@@ -69,10 +75,7 @@ class _Run:
 
     def solved(self) -> Solved:
         planned = self.plan
-        if self.batch > 1 and any(
-            not c.by_cell and (c.left or any(b.numerical or b.one_at_a_time for b in c.blocks))
-            for c in planned.components
-        ):
+        if self.batch > 1 and not all(map(self._takes_batch, planned.components)):
             raise TooWide
         result = Solved(planned, np.zeros(self.batch))
         result.steps |= {name: Forward(dist) for name, dist in planned.forward.items()}
@@ -91,6 +94,19 @@ class _Run:
                 result.log_evidence = result.log_evidence + np.ravel(factor.log_total({}))
         return result
 
+    def _takes_batch(self, component: Component) -> bool:
+        if component.by_cell or not component.left:
+            return component.by_cell or not any(block.one_at_a_time for block in component.blocks)
+        variable, *others = component.left.values()
+        is_single = not (
+            others or variable.elements or any(b.one_at_a_time for b in component.blocks)
+        )
+        return (
+            is_single
+            and self.batch >= FEWEST_TOGETHER
+            and (self.settings.tolerance or 1) >= 10 * ERROR
+        )
+
     def _alone(self, component: Component, result: Solved) -> None:
         if not component.left:
             for block in component.blocks:
@@ -100,7 +116,15 @@ class _Run:
                     result.block_error = max(result.block_error, block.error)
                 result.log_evidence = result.log_evidence + np.ravel(block.log_evidence({}))
             return
-        step = Density(component.left, component.loose, component.blocks).integrated(self.settings)
+        density = Density(component.left, component.loose, component.blocks)
+        if self.batch > 1:
+            shared = together(density, self.batch)
+            result.steps |= dict.fromkeys(component.left, shared)
+            result.log_evidence = result.log_evidence + shared.log_evidence
+            result.evidence_error, result.block_error = result.evidence_error + ERROR, ERROR
+            result.is_shortcut = True
+            return
+        step = density.integrated(self.settings)
         result.steps |= dict.fromkeys(component.left, step)
         result.log_evidence = result.log_evidence + step.grid.log_evidence
         result.evidence_error += step.grid.evidence_error

@@ -13,10 +13,11 @@ from bayesspec.arrays import Array
 from bayesspec.errors import KeyPath, RecordError, SpecError
 from bayesspec.model.bind import Records
 from bayesspec.model.ir import Model
-from bayesspec.posterior.limits import TooWide
+from bayesspec.posterior.limits import Apart, TooWide
 from bayesspec.solvers.fit import fit
 
 STATUSES = ("ok", "inaccurate", "error")
+MOST_PILOTS, FAR_TAIL = 6, 1e-5
 MOST_RECORDS, MOST_CELLS = 32_768, 1_000_000  # solved together
 
 
@@ -93,22 +94,68 @@ def tabulate(job: Job, records: Records, texts: Sequence[str]) -> Table:
     rows = [read.length or 1 for read in job.model.inputs.values()]
     longest = records.groups.positions.shape[1] if records.groups else max(rows, default=1)
     step = int(np.clip(MOST_CELLS // max(longest, 1), 1, MOST_RECORDS))
-    pending = np.arange(records.size)
-    while len(pending):
-        chosen, rest = pending[:step], pending[step:]
-        try:
-            answers = Answers(job, fit(job.bound(records.some(chosen)), job.settings))
-            table.fill(chosen, answers.columns(paths))
-            table.status[chosen] = ~answers.accurate()
-        except TooWide as wide:
-            if len(chosen) == 1:
-                raise
-            step, rest = wide.piece(len(chosen)), pending
-        except RecordError as failure:
-            for position, problem in failure.by_record.items():
-                table.fail([chosen[position]], problem.message)
-            rest = np.concatenate([np.delete(chosen, list(failure.by_record)), rest])
-        except SpecError as failure:
-            table.fail(chosen, str(failure))
-        pending = rest
+    _Filler(job, records, paths, table).fill(np.arange(records.size), step)
     return table
+
+
+@dataclass(frozen=True)
+class _Filler:
+    job: Job
+    records: Records
+    paths: list[Path]
+    table: Table
+
+    def fill(self, pending: Array, step: int) -> None:
+        while len(pending):
+            chosen, rest = pending[:step], pending[step:]
+            try:
+                self._solve(chosen)
+            except TooWide as wide:
+                if len(chosen) == 1:
+                    raise
+                step, rest = wide.piece(len(chosen)), pending
+            except Apart as apart:
+                self.fill(chosen[apart.records], 1)
+                self.fill(np.delete(chosen, apart.records), step)
+            except RecordError as failure:
+                for position, problem in failure.by_record.items():
+                    self.table.fail([chosen[position]], problem.message)
+                self.fill(np.delete(chosen, list(failure.by_record)), step)
+            except SpecError as failure:
+                self.table.fail(chosen, str(failure))
+            pending = rest
+
+    def _solve(self, chosen: Array) -> None:
+        job = self.job
+        answers = Answers(job, fit(job.bound(self.records.some(chosen)), job.settings))
+        columns = answers.columns(self.paths)
+        self.table.fill(chosen, columns)
+        self.table.status[chosen] = ~answers.accurate()
+        if answers.fit.solved.is_shortcut:
+            self._verify(chosen, columns)
+
+    def _verify(self, chosen: Array, columns: dict[str, Array]) -> None:
+        """Solve the most extreme records afresh. If any differs, so is every other one."""
+        numbers = {path: x for path, x in columns.items() if x.dtype != object}
+        ends = [pick(np.nan_to_num(x)) for x in numbers.values() for pick in (np.argmin, np.argmax)]
+        pilots = np.array(list(dict.fromkeys([0, len(chosen) - 1, *ends]))[:MOST_PILOTS])
+        self.fill(chosen[pilots], 1)
+        spreads = [x[pilots] for path, x in numbers.items() if path.endswith((".sd", ".upper"))]
+        again = self.table.status[chosen] != 0
+        for path, x in numbers.items():
+            fresh = self.table.columns[path][chosen[pilots]]
+            scale = (
+                np.fmin.reduce(np.abs(spreads))
+                if spreads and path.endswith((".mean", ".lower"))
+                else 1e-2
+            )
+            slack = 1e-5 * (np.abs(fresh) + np.nan_to_num(scale) + np.nanstd(np.nan_to_num(x)))
+            again |= np.any(
+                (np.isnan(fresh) != np.isnan(x[pilots])) | (np.abs(fresh - x[pilots]) > slack)
+            )
+            if path.startswith("probabilities.") and not path.endswith(".error"):
+                # The shared rule is right in absolute terms only, so not in a far tail.
+                size = np.exp(x) if path.endswith("log_bayes_factor") else x
+                again |= (size < FAR_TAIL) | (size > 1 / FAR_TAIL)
+        again[pilots] = False
+        self.fill(chosen[again], 1)
