@@ -15,10 +15,8 @@ MOST_SHOWN = 1000
 
 def _written(entry: Any) -> Any:
     if isinstance(entry, Cases):
-        return {"given": entry.given, "cases": _written(entry.cases)}
-    if isinstance(entry, dict):
-        return {key: _written(value) for key, value in entry.items()}
-    return " ".join(entry.split())
+        return entry.model_dump()
+    return " ".join(entry.split()) if isinstance(entry, str) else entry
 
 
 def _space(
@@ -55,7 +53,7 @@ def echo(spec: Spec, model: Model, joint: Joint) -> dict[str, Any]:
             name: _space(model.variables[name], given.get(name), joint, ranges) for name in names
         }
 
-    prior = _written(spec.prior)
+    prior = {name: _written(entry) for name, entry in spec.prior.items()}
     for name, fitted in model.elicited.items():
         if name in prior and isinstance(prior[name], str):
             prior[name] += f" = {fitted}"
@@ -63,5 +61,5 @@ def echo(spec: Spec, model: Model, joint: Joint) -> dict[str, Any]:
         "sample_space": spaces(spec.sampling_model, spec.sample_space),
         "parameter_space": spaces(spec.prior, spec.parameter_space),
         "prior": prior,
-        "sampling_model": _written(spec.sampling_model),
+        "sampling_model": {name: _written(entry) for name, entry in spec.sampling_model.items()},
     }

@@ -16,7 +16,7 @@ from bayesspec.model.dataset import Dataset, Supply, gather, open_supply
 from bayesspec.model.ir import Model
 from bayesspec.model.mentions import data_names, mentioned
 from bayesspec.solvers.numeric import Settings
-from bayesspec.spec import Source, Spec
+from bayesspec.spec import FileSource, Source, Spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +39,13 @@ class Job:
 
 def open_data(spec: Spec, folder: Path, sources: Sequence[Source | Table] | None = None) -> Dataset:
     """`sources` stand in for the spec's own."""
-    wanted = data_names(spec)
+    sources = spec.data if sources is None else sources
+    asks_for_files = any(
+        isinstance(x, FileSource) for x in (*sources, *[p.at for p in spec.report.predict.values()])
+    )
+    wanted = data_names(spec) if asks_for_files else set()
     supplies = [
-        open_supply(source, folder, wanted, ("data", i))
-        for i, source in enumerate(spec.data if sources is None else sources)
+        open_supply(source, folder, wanted, ("data", i)) for i, source in enumerate(sources)
     ]
     new_rows = {
         name: open_supply(

@@ -9,6 +9,7 @@ from bayesspec.analysis.dependence import dependence, joint_records
 from bayesspec.analysis.echo import echo
 from bayesspec.analysis.elements import all_alike
 from bayesspec.analysis.paths import MOST_ELEMENTS, element_names, quantities
+from bayesspec.analysis.presentation import presented
 from bayesspec.analysis.summaries import CENTRAL, Summary, finite, prior_inclusion
 from bayesspec.errors import SpecError
 from bayesspec.posterior.joint import joint_table
@@ -127,7 +128,7 @@ class Report:
         reasons: dict[str, str] = {}
 
         def work(summary: Summary) -> list[Fields]:
-            whole = summary.whole(self.spec.report.quantiles, brief=count > MOST_ELEMENTS)
+            whole = presented(summary, self.spec.report.quantiles, brief=count > MOST_ELEMENTS)
             if quantity.labels is None:
                 for field in ("sd", "mean"):
                     if any(own[field] is None for own in whole):

@@ -1,7 +1,7 @@
 """One kind of summary, for priors, posteriors and predictions alike."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,6 @@ from bayesspec.posterior.finite import Table
 from bayesspec.posterior.law import Law
 from bayesspec.posterior.steps import Averaged, Closed, Forward
 
-MOST_LISTED = 10_000  # values of a discrete summary
 CENTRAL = ("mean", "sd", "median", "lower", "upper")
 STATED = ("prior_weight", "inclusion", "inclusion_error")  # by the solver, where they apply
 BY_VALUE = ("probabilities", "bayes_factors", "log_bayes_factors")
@@ -97,7 +96,7 @@ class Summary:
             found = self.by_value(kind)[values.index(key)] if key in values else absent
         elif kind == "probabilities" and law.discrete:
             found = law.density()(np.full((1, *law.shape), float(key)))[0]
-        elif name.startswith("distribution.") and (described := self._described()):
+        elif name.startswith("distribution.") and (described := self.described()):
             found = _argument(described, name.split(".")[1:])
         return (
             np.full((law.posterior.batch, 1), np.nan)
@@ -115,14 +114,13 @@ class Summary:
             return table.probabilities
         if (before := self.before()) is None:
             return np.full(table.log.shape, np.nan)
-        at = np.minimum(np.searchsorted(before.values, table.values), len(before.values) - 1)
-        known = (before.values[at] == table.values)[:, None, None]
-        log = np.where(known, table.log_odds() - before.log_odds()[at], np.nan)
+        log = table.log_odds() - before.log_odds(table.values)
         return log if kind == "log_bayes_factors" else np.asarray(np.exp(log))
 
-    def _described(self) -> dict[str, Any] | None:
-        closed = self.law.closed
-        return None if closed is None or self.labels else closed.describe()
+    def described(self) -> dict[str, Any] | None:
+        if self.labels or self.law.is_in_network or (closed := self.law.closed) is None:
+            return None
+        return closed.describe()
 
     def _stated(self, name: str) -> Array | None:
         expr, elements = self.law.expr, None
@@ -135,102 +133,6 @@ class Summary:
             return prior_inclusion(step.dist)
         return step.stated(name, elements) if isinstance(step, Closed) else None
 
-    def whole(self, quantiles: list[float], brief: bool = False) -> list[dict[str, Any]]:
-        """The first record's summary of each element. A `brief` one has no mode or region."""
-        law, asked = self.law, [f"quantiles[{p!r}]" for p in quantiles]
-        self.work_out([*CENTRAL, *asked, "error"] if self.labels is None else ["error"])
-        names = [*(CENTRAL if self.labels is None else ()), "error"]
-        if not brief:
-            names.insert(3, "mode")
-            optional = () if law.discrete else STATED
-            self.work_out(["mode", *optional])
-            names += [name for name in optional if not np.isnan(self.fields[name]).all()]
-        width = law.table.log.shape[-1] if law.table else law.shape[1]
-        columns = {
-            name: np.broadcast_to(self.fields[name][0], width).tolist() for name in (*names, *asked)
-        }
-        summaries: list[dict[str, Any]] = [
-            {n: finite(columns[n][k]) for n in names} for k in range(width)
-        ]
-        for k, summary in enumerate(summaries):
-            if asked and self.labels is None:
-                summary["quantiles"] = [
-                    {"p": p, "value": finite(columns[n][k])}
-                    for p, n in zip(quantiles, asked, strict=True)
-                ]
-            if self.labels is not None and not brief:
-                summary["mode"] = self.label(summary["mode"])
-        if law.discrete:
-            self._add_values(summaries)
-        if not brief and self.labels is None and not law.undefined:
-            self._add_shape(summaries)
-        return summaries
-
-    def _add_values(self, summaries: list[dict[str, Any]]) -> None:
-        if (table := self.law.table) is None:
-            low, high = (self.fields[name][0] for name in ("lower", "upper"))
-            if np.max(high - low) < 2000:  # the far tails are too long to list
-                ends = self.law.quantiles([1e-6, 0.999])[0]
-                values = (
-                    ends[0] + np.arange(min(np.max(ends[1] - ends[0]) + 1, 3000))[:, None, None]
-                )
-                chances = self.law.density()(values)
-                for k, summary in enumerate(summaries):
-                    summary["probabilities"] = dict(
-                        zip(
-                            map(label_of, values[:, 0, k].tolist()),
-                            chances[:, 0, k].tolist(),
-                            strict=True,
-                        )
-                    )
-            return
-        kinds = BY_VALUE if self.before() is not None else BY_VALUE[:1]
-        numbers = {kind: self.by_value(kind)[:, 0] for kind in kinds}
-        for k, summary in enumerate(summaries):
-            chances = numbers["probabilities"][:, k]
-            shown = np.arange(len(chances))
-            if len(chances) > 2000:
-                likeliest = np.argsort(-chances, kind="stable")[:MOST_LISTED]
-                shown = np.sort(likeliest[chances[likeliest] > 1e-16])
-            keys = [self.label(value) for value in table.values[shown].tolist()]
-            for kind in kinds:
-                summary[kind] = dict(
-                    zip(keys, map(finite, numbers[kind][shown, k].tolist()), strict=True)
-                )
-            if self.labels is not None and len(keys) < len(self.labels):
-                summary["probabilities"] = (
-                    dict.fromkeys(self.labels, 0.0) | summary["probabilities"]
-                )
-
-    def _add_shape(self, summaries: list[dict[str, Any]]) -> None:
-        law = self.law
-        described = None if law.table and law.is_in_network else self._described()
-        if law.discrete:
-            regions = (
-                []
-                if law.table is None
-                else [_likeliest_runs(law.table, k, self.level) for k in range(len(summaries))]
-            )
-        else:
-            ends, atoms = law.region(self.level), law.atoms
-            regions = [
-                _intervals(
-                    ends[:, 0, k], [(float(x[0, k]), float(p[0, k])) for x, p in atoms], self.level
-                )
-                for k in range(len(summaries))
-            ]
-        for k, summary in enumerate(summaries):
-            if regions:
-                summary["hdi"] = regions[k]
-            if not law.discrete and (
-                own := sorted((float(x[0, k]), float(p[0, k])) for x, p in law.atoms if p[0, k] > 0)
-            ):
-                summary["atoms"] = [
-                    {"value": value, "probability": min(chance, 1.0)} for value, chance in own
-                ]
-            if described:
-                summary["distribution"] = _plain(described, k)
-
 
 def _argument(described: Any, keys: list[str]) -> Array | None:
     """A number within a described distribution. Digits index a list, from 0."""
@@ -240,38 +142,3 @@ def _argument(described: Any, keys: list[str]) -> Array | None:
             return None
         described = options.get(int(key) if key.isdigit() else key)
     return np.asarray(described) if isinstance(described, np.ndarray | float) else None
-
-
-def _plain(described: Any, element: int) -> Any:
-    if isinstance(described, Mapping):
-        return {key: _plain(value, element) for key, value in described.items()}
-    if isinstance(described, list):
-        return [_plain(value, element) for value in described]
-    if isinstance(described, str) or described is None:
-        return described
-    row = np.atleast_1d(described).reshape(
-        -1, np.shape(described)[-1] if np.ndim(described) else 1
-    )[0]
-    return finite(row[element % len(row)])
-
-
-def _intervals(
-    ends: Array, atoms: list[tuple[float, float]], level: float
-) -> list[list[float | None]]:
-    """Atoms come first, since their density is infinite."""
-    pairs = ends[~np.isnan(ends)]
-    intervals = pairs[: len(pairs) // 2 * 2].reshape(-1, 2).tolist()
-    total = 0.0
-    for value, chance in sorted(atoms, key=lambda atom: -atom[1]):
-        if total < level and chance > 0 and not any(a <= value <= b for a, b in intervals):
-            intervals.append([value, value])
-        total += chance
-    return [[finite(a), finite(b)] for a, b in sorted(intervals)]
-
-
-def _likeliest_runs(table: Table, element: int, level: float) -> list[list[float | None]]:
-    chances = table.probabilities[:, 0, element]
-    order = np.argsort(-np.round(chances, 15), kind="stable")
-    chosen = np.sort(order[: np.searchsorted(np.cumsum(chances[order]), level - 1e-13) + 1])
-    runs = np.split(table.values[chosen], np.flatnonzero(np.diff(chosen) > 1) + 1)
-    return [[float(run[0]), float(run[-1])] for run in runs]

@@ -91,9 +91,9 @@ def _position(value: Array, *options: Array) -> Array:
     return found
 
 
-def _table_row(table: Array, position: Array) -> Array:
-    known = position >= 0
-    rows = table[np.where(known, position, 0).astype(np.intp)]
+def _table_row(table: Array, *positions: Array) -> Array:
+    known = reduce(np.add, positions) >= 0
+    rows = table[tuple(np.fmax(position, 0).astype(np.intp) for position in positions)]
     return np.asarray(rows if known.all() else np.where(known[..., None], rows, np.nan))
 
 

@@ -86,7 +86,7 @@ def select(expr: Expr, positions: Array, vectors: Collection[str]) -> Expr:
     if expr.op in REDUCTIONS or expr.op == "whole":
         return expr
     if expr.op in ("take", "dot", "table_row"):
-        return Call(expr.op, expr.args[0], select(expr.args[1], positions, vectors))
+        return Call(expr.op, expr.args[0], *[select(x, positions, vectors) for x in expr.args[1:]])
     if expr.op == "vector":
         if positions.size == 1:
             return expr.args[int(positions[0])]

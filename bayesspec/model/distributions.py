@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesspec.errors import KeyPath, SpecError, did_you_mean, error
-from bayesspec.expressions.parse import PLAIN_NUMBER, parse
+from bayesspec.expressions.parse import parse
 from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.tree import ZERO, Call, Constant, Expr, Name, number
 from bayesspec.model.axes import label_of, number_of, numbers_of
@@ -142,18 +142,17 @@ def _probability_table(entry: Cases, calls: CallCompiler) -> Compiled | None:
         keys.append(tuple(first))
         layer = [node[key] for node in layer for key in first]
     labels = keys.pop()
-    if numbers_of(labels) or not all(
-        isinstance(text, str) and PLAIN_NUMBER.fullmatch(text) for text in layer
-    ):
+    try:
+        table = np.array(layer, dtype=float).reshape(-1, len(labels))
+    except (ValueError, TypeError):
         return None
-    table = np.array(layer, dtype=float).reshape(-1, len(labels))
     totals = table.sum(axis=1, keepdims=True)
-    if table.min() < 0 or np.abs(totals - 1).max() > TABLE_SLACK:
+    if numbers_of(labels) or not (table.min() >= 0 and np.abs(totals - 1).max() <= TABLE_SLACK):
         return None  # case by case, the mistake is found with its place
-    row: Expr = ZERO
+    selectors = []
     for name, own in zip(entry.given, keys, strict=True):
-        selector = _selector(name, own, calls)
-        row = selector if row is ZERO else row * len(own) + selector
-    shares = Call("table_row", Constant(table / totals), row)
+        selectors.append(_selector(name, own, calls))
+    shaped = (table / totals).reshape(*map(len, keys), len(labels))
+    shares = Call("table_row", Constant(shaped), *selectors)
     values = tuple(map(float, range(len(labels))))
     return Compiled(Dist(family="Categorical", args={"p": shares}, values=values), labels)

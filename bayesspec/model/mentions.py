@@ -1,6 +1,6 @@
 """The names that a spec's text mentions, before anything is known about them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -11,14 +11,19 @@ from bayesspec.spec import Cases, Spec
 
 
 def _texts(entry: Any) -> Iterator[str]:
-    if isinstance(entry, str):
-        yield entry
-    elif isinstance(entry, Cases):
-        yield from entry.given
-        yield from _texts(entry.cases)
-    elif isinstance(entry, Mapping | list | tuple):
-        for item in entry.values() if isinstance(entry, Mapping) else entry:
-            yield from _texts(item)
+    """Its texts, less the plain numbers that make up most of a probability table."""
+    pending = [entry]
+    while pending:
+        kind = type(item := pending.pop())
+        if kind is str:
+            if item.strip("0123456789."):
+                yield item
+        elif kind is dict:
+            pending.extend(item.values())
+        elif kind is list or kind is tuple:
+            pending.extend(item)
+        elif kind is Cases:
+            pending += [item.given, item.cases]
 
 
 def _outside_lags(expr: Expr) -> frozenset[str]:
@@ -31,9 +36,8 @@ def mentioned(entry: Any, *, in_lags: bool = True) -> set[str]:
     """Text that cannot be parsed mentions nothing: compiling it reports the mistake."""
     names: set[str] = set()
     for text in _texts(entry):
-        if not text.replace(".", "", 1).isdigit():
-            with suppress(SpecError):
-                names |= parse(text).names if in_lags else _outside_lags(parse(text))
+        with suppress(SpecError):
+            names |= parse(text).names if in_lags else _outside_lags(parse(text))
     return names
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -33,15 +33,20 @@ class Table:
     error: Array  # (batch, element)
     met: Array
 
-    @property
+    @cached_property
     def probabilities(self) -> Array:
         return np.asarray(np.exp(self.log))
 
-    def log_odds(self) -> Array:
-        """Of each value against all the rest, with no loss near certainty."""
-        top = self.log.argmax(axis=0) == np.arange(len(self.log))[:, None, None]
-        others = log_sum(np.where(top, -np.inf, self.log), 0)
-        return np.asarray(self.log - np.where(top, others, np.log1p(-self.probabilities)))
+    def log_odds(self, values: Array | None = None) -> Array:
+        """Of each value against all the rest, with no loss near certainty. NaN if not listed."""
+        rest = np.log1p(-self.probabilities)
+        if (sure := self.log > -1e-3).any():
+            rest = np.where(sure, log_sum(np.where(sure, -np.inf, self.log), 0), rest)
+        odds = np.asarray(self.log - rest)
+        if values is None or np.array_equal(values, self.values):
+            return odds
+        at = np.minimum(np.searchsorted(self.values, values), len(self.values) - 1)
+        return np.where((self.values[at] == values)[:, None, None], odds[at], np.nan)
 
 
 def network_table(posterior: Posterior, name: Name) -> Table | None:

@@ -191,6 +191,8 @@ class _Lowering:
                 return self._tracer(step).linear(evaluate(expr.args[1], {}))
             design = np.moveaxis(evaluate(expr.args[1], {}), 1, 0)
             return add(*map(Expr.__mul__, self._elements(first), map(Constant, design)))
+        if expr.op == "table_row":
+            return Call(expr.op, first, *map(self.expression, expr.args[1:]))
         if expr.op == "whole":
             return Call("stack", *self._elements(first))
         if expr.op in REDUCTIONS:
@@ -206,7 +208,7 @@ class _Lowering:
             return self.sizes.get(expr.identity, 1)
         if expr.op in REDUCTIONS or expr.op == "vector":
             return len(expr.args) if expr.op == "vector" else 1
-        return max(map(self._length, expr.args[expr.op in ("take", "dot") :]))
+        return max(map(self._length, expr.args[expr.op in ("take", "dot", "table_row") :]))
 
     def _elements(self, expr: Expr) -> list[Expr]:
         if (length := self._length(expr)) > 20 * MAX_SOURCES:

@@ -36,8 +36,8 @@ class Model(Part):
 
     sample_space: Loose | None = optional("The space of each observed variable.")
     parameter_space: Loose | None = optional("The space of each parameter.")
-    prior: Loose | None = optional("The distribution of each parameter.")
-    sampling_model: Loose | None = optional("The distribution of each observed variable.")
+    prior: dict[str, Any] | None = optional("The distribution of each parameter.")
+    sampling_model: dict[str, Any] | None = optional("The distribution of each observed variable.")
 
 
 class Counts(Part):

@@ -9,7 +9,7 @@ from bayesspec.arrays import Array
 from bayesspec.errors import error
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.ranges import Range, value_range
-from bayesspec.expressions.tree import ONE, Name
+from bayesspec.expressions.tree import ONE, Call, Constant, Name
 from bayesspec.model.factors import Factor
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist, Variable
@@ -136,19 +136,13 @@ def potential(
 
 
 def factor_potential(factor: Factor, domains: Mapping[str, Array], batch: int) -> Potential:
-    dist = factor.dist
-    if dist.family == "Categorical" and factor.value == Name(factor.name) and factor.weight == ONE:
-        # The table is its own log density, laid along the variable's axis.
-        parents = tuple(name for name in domains if name in dist.names)
-        values = {
-            name: domains[name].reshape(-1, *(1,) * (len(parents) + 1 - i))
-            for i, name in enumerate(parents)
-        }
-        shares = evaluate(dist.args["p"], values)
-        if getattr(dist.args["p"], "op", "") == "table_row" and shares.shape[:-3] == tuple(
-            map(len, map(domains.get, parents))
-        ):  # type: ignore[arg-type]
-            return Potential(
-                (*parents, factor.name), np.log(np.moveaxis(shares[..., 0, :], -1, -2))
-            )
+    match factor.dist.args.get("p"):
+        case Call(op="table_row", args=(Constant(value=table), *given)) if (
+            factor.weight == ONE
+            and all(isinstance(x, Name) for x in (*given, factor.value))
+            and tuple(len(domains[x.identity]) for x in (*given, factor.value)) == table.shape
+            and len(factor.names) == table.ndim
+        ):  # a table of labels given labels is already a potential
+            names = tuple(x.identity for x in (*given, factor.value))
+            return Potential(names, np.log(table)[..., None])
     return potential(factor.log_total, factor.names, domains, batch, factor.rows)

@@ -1,0 +1,138 @@
+"""A summary as the result holds it: plain numbers, for each element of the first record."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesspec.analysis.summaries import CENTRAL, STATED, Summary, finite
+from bayesspec.arrays import Array
+from bayesspec.model.axes import label_of
+from bayesspec.posterior.finite import Table
+
+Fields = dict[str, Any]
+ALL_LISTED, MOST_LISTED = 2000, 10_000  # values of a discrete summary
+LARGEST_LOG = 709.0
+
+
+def presented(summary: Summary, quantiles: list[float], brief: bool = False) -> list[Fields]:
+    """A `brief` summary has no mode, region or closed form."""
+    law = summary.law
+    if summary.labels is not None and (table := law.table) is not None:
+        modes, errors = law.mode()[0].tolist(), table.error[0].tolist()
+        return [
+            {"mode": summary.label(mode), "error": error, **_by_value(summary, table, k)}
+            for k, (mode, error) in enumerate(zip(modes, errors, strict=True))
+        ]
+    found = _numbers(summary, quantiles, brief)
+    if law.table is not None:
+        for k, own in enumerate(found):
+            own |= _by_value(summary, law.table, k)
+    elif law.discrete:
+        _add_central_values(summary, found)
+    if not brief and not law.undefined:
+        _add_shape(summary, found)
+    return found
+
+
+def _numbers(summary: Summary, quantiles: list[float], brief: bool) -> list[Fields]:
+    law, asked = summary.law, [f"quantiles[{p!r}]" for p in quantiles]
+    names = [*CENTRAL, "error"]
+    summary.work_out([*names, *asked])
+    if not brief:
+        optional = () if law.discrete else STATED
+        summary.work_out(["mode", *optional])
+        names += ["mode", *[x for x in optional if not np.isnan(summary.fields[x]).all()]]
+    width = law.shape[1]
+    columns = [np.broadcast_to(summary.fields[x][0], width).tolist() for x in (*names, *asked)]
+    found = []
+    for row in zip(*columns, strict=True):
+        own: Fields = dict(zip(names, map(finite, row), strict=False))
+        if asked:
+            values = map(finite, row[len(names) :])
+            own["quantiles"] = [
+                {"p": p, "value": x} for p, x in zip(quantiles, values, strict=True)
+            ]
+        found.append(own)
+    return found
+
+
+def _by_value(summary: Summary, table: Table, element: int) -> Fields:
+    chances, shown = table.probabilities[:, 0, element], np.s_[:]
+    if len(chances) > ALL_LISTED:
+        least = (
+            np.partition(chances, -MOST_LISTED)[-MOST_LISTED] if len(chances) > MOST_LISTED else 0
+        )
+        shown = np.flatnonzero(chances > max(least, 1e-16))  # type: ignore[assignment]
+    keys = [summary.label(value) for value in table.values[shown].tolist()]
+    listed = dict(zip(keys, chances[shown].tolist(), strict=True))
+    fields: Fields = {"probabilities": dict.fromkeys(summary.labels or (), 0.0) | listed}
+    if summary.before() is not None:
+        logs = summary.by_value("log_bayes_factors")[shown, 0, element].tolist()
+        factors = [math.exp(log) if log < LARGEST_LOG else None for log in logs]
+        fields["bayes_factors"] = dict(zip(keys, factors, strict=True))
+        fields["log_bayes_factors"] = dict(zip(keys, map(finite, logs), strict=True))
+    return fields
+
+
+def _add_central_values(summary: Summary, found: list[Fields]) -> None:
+    """For a count whose tails are too long to list."""
+    if np.max(summary.fields["upper"] - summary.fields["lower"]) >= ALL_LISTED / 2:
+        return
+    first, last = summary.law.quantiles([1e-6, 0.999])[0]
+    values = first + np.arange(min(np.max(last - first) + 1, ALL_LISTED))[:, None, None]
+    chances = summary.law.density()(values)
+    for k, own in enumerate(found):
+        keys = map(label_of, values[:, 0, k].tolist())
+        own["probabilities"] = dict(zip(keys, chances[:, 0, k].tolist(), strict=True))
+
+
+def _add_shape(summary: Summary, found: list[Fields]) -> None:
+    law, level, described = summary.law, summary.level, summary.described()
+    ends = None if law.discrete else law.region(level)
+    for k, own in enumerate(found):
+        if ends is not None:
+            atoms = sorted((float(x[0, k]), float(p[0, k])) for x, p in law.atoms if p[0, k] > 0)
+            own["hdi"] = _intervals(ends[:, 0, k], atoms, level)
+            if atoms:
+                own["atoms"] = [{"value": x, "probability": min(p, 1.0)} for x, p in atoms]
+        elif law.table is not None:
+            own["hdi"] = _likeliest_runs(law.table, k, level)
+        if described:
+            own["distribution"] = _plain(described, k)
+
+
+def _plain(described: Any, element: int) -> Any:
+    if isinstance(described, Mapping):
+        return {key: _plain(value, element) for key, value in described.items()}
+    if isinstance(described, list):
+        return [_plain(value, element) for value in described]
+    if isinstance(described, str) or described is None:
+        return described
+    row = np.atleast_1d(described).reshape(
+        -1, np.shape(described)[-1] if np.ndim(described) else 1
+    )[0]
+    return finite(row[element % len(row)])
+
+
+def _intervals(
+    ends: Array, atoms: list[tuple[float, float]], level: float
+) -> list[list[float | None]]:
+    """Atoms come first, since their density is infinite."""
+    pairs = ends[~np.isnan(ends)]
+    intervals = pairs[: len(pairs) // 2 * 2].reshape(-1, 2).tolist()
+    total = 0.0
+    for value, chance in sorted(atoms, key=lambda atom: -atom[1]):
+        if total < level and chance > 0 and not any(a <= value <= b for a, b in intervals):
+            intervals.append([value, value])
+        total += chance
+    return [[finite(a), finite(b)] for a, b in sorted(intervals)]
+
+
+def _likeliest_runs(table: Table, element: int, level: float) -> list[list[float | None]]:
+    chances = table.probabilities[:, 0, element]
+    order = np.argsort(-np.round(chances, 15), kind="stable")
+    chosen = np.sort(order[: np.searchsorted(np.cumsum(chances[order]), level - 1e-13) + 1])
+    runs = np.split(table.values[chosen], np.flatnonzero(np.diff(chosen) > 1) + 1)
+    return [[float(run[0]), float(run[-1])] for run in runs]
