@@ -6,22 +6,29 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
-from bayesspec.expressions.structure import linear_form, switches
+from bayesspec.expressions.kinks import switches
+from bayesspec.expressions.structure import linear_form
 from bayesspec.expressions.tree import Expr, add
 from bayesspec.families import FAMILIES
 from bayesspec.model.factors import Factor
 from bayesspec.model.instantiate import instantiate
-from bayesspec.model.support import improper_form
+from bayesspec.model.support import improper_form, support
 from bayesspec.solvers.conjugate.terms import NORMALS, as_normal
 from bayesspec.solvers.coordinates import Coordinates
 
 
-def _root(expr: Expr, name: str) -> Array:
-    """The values of a parameter at which an expression that is linear in it alone is zero."""
-    form = linear_form(expr, {name}) if expr.names == {name} else None
+def root(expr: Expr, name: str) -> Expr | None:
+    """The value of a parameter at which an expression that is linear in it is zero."""
+    form = linear_form(expr, {name}) if name in expr.names else None
     if form is None or any(getattr(target, "op", "") == "dot" for _, target in form.terms):
-        return np.empty(0)
-    roots = np.ravel(-evaluate(form.offset, {}) / evaluate(add(*[c for c, _ in form.terms]), {}))
+        return None
+    return -form.offset / add(*[coefficient for coefficient, _ in form.terms])
+
+
+def _fixed_roots(expr: Expr, name: str) -> Array:
+    """The roots that depend on no other parameter."""
+    found = root(expr, name) if expr.names == {name} else None
+    roots = np.empty(0) if found is None else np.ravel(evaluate(found, {}))
     return np.asarray(roots[np.isfinite(roots)])
 
 
@@ -42,7 +49,7 @@ def _arguments(factors: Sequence[Factor], role: str) -> Iterator[tuple[Factor, E
 
 
 def suggested(name: str, factors: Sequence[Factor]) -> Array:
-    found = [_root(arg - value, name) for _, value, arg, _ in _arguments(factors, "location")]
+    found = [_fixed_roots(arg - value, name) for _, value, arg, _ in _arguments(factors, "location")]
     if any(name in arg.names for _, _, arg, _ in _arguments(factors, "scale")):
         seen = [
             evaluate(value, {}) for f, value, _, _ in _arguments(factors, "scale") if f.observed
@@ -51,21 +58,33 @@ def suggested(name: str, factors: Sequence[Factor]) -> Array:
     return np.concatenate([np.empty(0), *found])
 
 
+def breaks(factors: Sequence[Factor], *, walls: bool = False) -> list[Expr]:
+    """Expressions at whose zeros the density has a corner or a jump."""
+    zeros = [arg - value for _, value, arg, kinked in _arguments(factors, "location") if kinked]
+    zeros += [switch for factor in factors for x in factor.expressions() for switch in switches(x)]
+    if walls:
+        zeros += [end - f.value for f in factors for end in support(f.dist) if end.names]
+    return zeros
+
+
 def kinks(coordinates: Coordinates, factors: Sequence[Factor]) -> Array:
     if coordinates.dimension > 1:
         return np.empty(0)
     ((name, axis),) = coordinates.axes.items()
-    zeros = [arg - value for _, value, arg, kinked in _arguments(factors, "location") if kinked]
-    zeros += [switch for factor in factors for x in factor.expressions() for switch in switches(x)]
+    zeros = breaks(factors)
     if axis.is_simplex or not zeros:
         return np.empty(0)
-    u = coordinates.locate(name, np.concatenate([_root(zero, name) for zero in zeros]), {})
+    u = coordinates.locate(name, np.concatenate([_fixed_roots(zero, name) for zero in zeros]), {})
     return np.unique(u[np.isfinite(u)])
 
 
 def starts(coordinates: Coordinates, factors: Sequence[Factor]) -> Array:
     """The priors' medians, then draws from them, then points that the data suggests."""
-    count, rng = 64 if coordinates.dimension == 1 else 96, np.random.default_rng(0)
+    drawn, most = (32, 2000) if coordinates.dimension == 1 else (48, 250)
+    suggestions = {name: np.unique(suggested(name, factors)) for name in coordinates.axes}
+    # A narrow component of a mixture can have a mode at any one observation.
+    count = drawn + int(np.clip(max(map(len, suggestions.values())), drawn, most))
+    rng = np.random.default_rng(0)
     points = np.zeros((count, 1, coordinates.dimension))
     for name, axis in coordinates.axes.items():
         values = coordinates.values(points)
@@ -77,10 +96,12 @@ def starts(coordinates: Coordinates, factors: Sequence[Factor]) -> Array:
         dist = axis.variable.dist
         if not (axis.is_simplex or improper_form(dist)) and dist.names <= values.keys():
             u = coordinates.locate(name, instantiate(dist, values).quantile(scores), values)
-        if not axis.is_simplex and len(hints := suggested(name, factors)):
-            picks = rng.choice(hints, shape)
+        if not axis.is_simplex and len(hints := suggestions[name]):
+            ranks = np.linspace(0, len(hints) - 1, count - drawn).round().astype(int)
+            picks = np.zeros(shape)
+            picks[drawn:] = rng.permuted(picks[drawn:] + hints[ranks, None, None], axis=0)
             hinted = coordinates.locate(name, picks, values)
-            use = (np.arange(count) >= count // 2)[:, None, None] & np.isfinite(hinted)
+            use = (np.arange(count) >= drawn)[:, None, None] & np.isfinite(hinted)
             u = np.where(use, hinted, u)
         points[..., axis.columns] = np.where(np.isfinite(u), u, spread)
     return points[:, 0]

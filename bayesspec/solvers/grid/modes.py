@@ -1,18 +1,22 @@
 """The search for every mode that holds mass."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.solvers.grid.bulk import wander
 from bayesspec.solvers.grid.climb import Climbers, climb, is_unresolved, reaches, separations
+from bayesspec.solvers.grid.survey import peaks_of, subdivided, surveyed
 from bayesspec.solvers.grid.target import Density, Target, impossible, spread_evenly
 
 _ROUNDS = 80
 _MOST_SEARCHES = 6
 _VALLEY_STOPS = np.array([0.05, 0.25, 0.5, 0.75])
 _MOST_IRREGULAR = 8
+_MOST_SIGHTED = 160  # climbers at once, times the square of the dimension
 _NEGLIGIBLE = 25.0  # log mass below the heaviest mode
 
 
@@ -124,7 +128,57 @@ def _search(density: Density, starts: Array, logs: Array, rng: np.random.Generat
         found = ascend(points, heights, found)
         if _count_massive(found) <= known:
             break
+    return _with_peaks_in_sight(density, found, starts, count)
+
+
+def _with_peaks_in_sight(density: Density, found: Climbers, starts: Array, count: int) -> Climbers:
+    """Climb from the peaks on each axis through the highest mode: no start need be near them."""
+    d = density.dimension
+    most = density.affordable(0.1, count, max(count, _MOST_SIGHTED // d**2))
+    for _ in range(_MOST_SEARCHES):
+        best = found[found.logs.argmax(keepdims=True)]
+        points, logs, widths = map(np.concatenate, zip(*_sighted(density, best, starts), strict=True))
+        order = np.argsort(-logs, kind="stable")
+        for first in range(0, min(len(order), 4 * most), most):
+            batch = order[first : first + most]
+            batch = batch[separations(points[batch], found.points, found.bases).min(axis=0) > 2]
+            if not len(batch):
+                continue
+            known = _count_massive(found), found.logs.max()
+            found = climb(
+                density,
+                np.concatenate([found.points, points[batch]]),
+                np.append(found.logs, logs[batch]),
+                np.concatenate([found.bases, np.eye(d) * widths[batch, None]]),
+                rounds=_ROUNDS,
+                merge=True,
+            )
+            if _count_massive(found) <= known[0] and found.logs.max() < known[1] + 1:
+                break
+        if found.logs.max() < best.logs[0] + 1:
+            break
     return found
+
+
+def _sighted(density: Density, mode: Climbers, starts: Array) -> Iterator[tuple[Array, ...]]:
+    """For each axis through the mode: its other peaks, their log densities and rough widths."""
+    d, point = density.dimension, mode.points[0]
+    size = density.affordable(0.003 / d, 12, 1200 // d)
+    marks = [np.unique(spread_evenly(np.sort(column), size)) for column in starts.T]
+    lines = [np.union1d(subdivided(own, size // len(own)), point[j]) for j, own in enumerate(marks)]
+
+    def points(axis: int, positions: Array) -> Array:
+        return np.where(np.arange(d) == axis, positions[:, None], point)
+
+    heights = density(np.concatenate([points(j, line) for j, line in enumerate(lines)]))
+    for j, logs in enumerate(np.split(heights, np.cumsum([len(line) for line in lines])[:-1])):
+        along = partial(lambda axis, u: density(points(axis, u)), j)
+        line, logs = surveyed(density, along, lines[j], logs, lines[j])
+        peaks = peaks_of(logs)
+        peaks = peaks[np.abs(line[peaks] - point[j]) > np.abs(mode.bases[0, j]).max() / 2]
+        widths = np.tile(np.abs(mode.bases[0]).max(axis=1), (len(peaks), 1))
+        widths[:, j] = np.minimum(widths[:, j], line[peaks + 1] - line[peaks - 1])
+        yield points(j, line[peaks]), logs[peaks], widths
 
 
 def _across_a_valley(density: Density, found: Climbers, points: Array, logs: Array) -> Array:

@@ -17,6 +17,10 @@ _SOBOL_PATIENCE = 1_500_000  # points, past which a lattice is likely to be quic
 _TIGHT = 2e-3  # a tolerance that goes straight to the lattice
 _MAX_LATTICE_DIMENSION = 5
 _LATTICE_SIDE = 15  # its power d is about the least that a lattice costs
+_TOO_MANY_PEAKS = (
+    "the posterior has more peaks than could be searched, so the highest may have been missed; "
+    "narrow the priors"
+)
 
 
 def integrate(
@@ -24,13 +28,20 @@ def integrate(
 ) -> Grid:
     """Raises `improper_posterior` or `impossible_data` when there is no posterior."""
     density = Density(target, max_evaluations)
+    grid = _integrated(density, tolerance, seed)
+    if density.unsurveyed:
+        grid.error, grid.advice = max(grid.error, 1.0), _TOO_MANY_PEAKS
+    return grid
+
+
+def _integrated(density: Density, tolerance: float | None, seed: int) -> Grid:
     if density.dimension == 1:
         return integrate_panels(density, tolerance or _PANEL_TOLERANCE)
 
     rng = np.random.default_rng(seed)
     modes = massive_modes(density, rng)
     profiles = Profiles(density, modes[0])
-    profiles.refuse_if_improper(suspect=not target.proper and not all(m.regular for m in modes))
+    profiles.refuse_if_improper(suspect=not density.target.proper and not all(m.regular for m in modes))
     grid: Grid
     if density.dimension <= 3:
         grid = integrate_lattice(density, modes, profiles, tolerance or _LATTICE_TOLERANCE)

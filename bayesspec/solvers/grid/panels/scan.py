@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesspec.arrays import Array
+from bayesspec.solvers.grid.survey import subdivided, surveyed
 from bayesspec.solvers.grid.tails import DEPTHS, Horizon, Tail
 from bayesspec.solvers.grid.target import (
     EPSILON,
@@ -39,7 +40,7 @@ def scan(density: Density) -> Scan:
     positions = np.unique(np.concatenate([_first_positions(density, kinks), *probes]))
     logs = density(positions[:, None])
     if logs.max() == -np.inf:
-        positions = _subdivided(positions, density.affordable(1, 400, 200_000) // len(positions))
+        positions = subdivided(positions, density.affordable(1, 400, 200_000) // len(positions))
         logs = density(positions[:, None])
     if logs.max() == -np.inf:
         raise impossible()
@@ -48,6 +49,9 @@ def scan(density: Density) -> Scan:
         if tail.is_improper():
             raise tail.refusal(target)
 
+    positions, logs = surveyed(
+        density, lambda u: density(u[:, None]), positions, logs, _starts(density)
+    )
     positions, logs, peaks = _zoom(density, positions, logs)
     widths = np.array([_width(positions, logs, peak) for peak in peaks])
     widths = np.maximum(widths, resolution(positions[peaks], logarithmic))
@@ -103,14 +107,8 @@ def _first_positions(density: Density, kinks: Array) -> Array:
         outward = 10 ** np.append(np.linspace(-12, 12, share // 2), _FAR_DECADES)
     known = np.union1d(starts, kinks)
     beside = resolution(kinks, logarithmic)
-    between = _subdivided(known, max(2 * share // len(known), 2 if len(kinks) else 1))
+    between = subdivided(known, max(2 * share // len(known), 2 if len(kinks) else 1))
     return np.concatenate([between, kinks - beside, kinks + beside, -outward, [0], outward])
-
-
-def _subdivided(positions: Array, parts: int) -> Array:
-    fractions = np.arange(max(parts, 1)) / max(parts, 1)
-    inner = positions[:-1, None] + np.diff(positions)[:, None] * fractions
-    return np.unique(np.append(inner, positions[-1]))
 
 
 def _zoom(density: Density, positions: Array, logs: Array) -> tuple[Array, Array, Array]:

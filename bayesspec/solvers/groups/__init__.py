@@ -1,0 +1,6 @@
+"""Group effects with no closed form: a one-dimensional rule for each group."""
+
+from bayesspec.solvers.groups.block import GroupRule
+from bayesspec.solvers.groups.peaks import climb
+
+__all__ = ["GroupRule", "climb"]

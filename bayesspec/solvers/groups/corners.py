@@ -1,0 +1,49 @@
+"""Where each group's density has a corner or a wall, as a function of the other parameters."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import Values, evaluate
+from bayesspec.expressions.tree import Expr
+from bayesspec.model.factors import Factor
+from bayesspec.solvers import hints
+from bayesspec.solvers.blocks import positions_of, target_of
+
+_MOST_CORNERS = 64  # in a group; more than this are each too slight to matter much
+
+
+@dataclass(frozen=True, eq=False)
+class Corners:
+    root: Expr  # for each row
+    rows: Array | None  # (corners, groups); -1 pads a short group. None: row k is group k
+
+    def at(self, values: Values, shape: tuple[int, ...]) -> Array:
+        """(corners, *shape), with NaN for none."""
+        roots = np.atleast_1d(evaluate(self.root, values))
+        if self.rows is None:
+            return np.broadcast_to(roots, (1, *shape))
+        roots = np.broadcast_to(roots, (*shape[:-1], roots.shape[-1]))
+        chosen = np.where(self.rows < 0, np.nan, roots[..., self.rows % roots.shape[-1]])
+        return np.moveaxis(chosen, -2, 0)
+
+
+def corners_of(factors: Sequence[Factor], name: str, size: int) -> Iterator[Corners]:
+    for factor in factors:
+        if (target := target_of(factor, name)) is None:
+            continue
+        roots = [hints.root(zero, name) for zero in hints.breaks([factor], walls=factor.observed)]
+        positions = positions_of(target)
+        rows = None if positions is None else _by_group(positions, size)
+        if rows is None or len(rows) <= _MOST_CORNERS:
+            yield from (Corners(root, rows) for root in roots if root is not None)
+
+
+def _by_group(positions: Array, size: int) -> Array:
+    order = np.argsort(positions, kind="stable")
+    ranks = np.arange(len(order)) - np.searchsorted(positions[order], positions[order])
+    rows = np.full((min(ranks.max(), _MOST_CORNERS) + 1, size), -1)
+    rows[np.minimum(ranks, _MOST_CORNERS), positions[order]] = order
+    return rows
