@@ -53,12 +53,12 @@ class Answers:
         )
 
     def _prior_law(self, expr: Expr) -> Law | None:
-        return self.prior and Law(self.prior, expr)
+        return None if self.prior is None else Law(self.prior, expr)
 
     def summaries(
         self, section: str, name: str, elements: Array | None, work: Callable[[Summary], T]
     ) -> Iterator[tuple[Array, T]]:
-        """`work` on the summary of some elements at a time. Those of a prior may raise SpecError."""
+        """`work` on the summary of some elements at a time. A prior's may raise SpecError."""
         quantity, level = quantities(self.model, section)[name], self.job.spec.report.level
         is_prior = section.startswith("prior")
         posterior = self.prior if is_prior else self.fit.posterior
@@ -83,7 +83,7 @@ class Answers:
         if quantity.elements is not None:
             expr = select(expr, chosen, self.fit.posterior.sizes)
         try:
-            return (law := self.prior_law(expr)) and law.table
+            return law.table if (law := self.prior_law(expr)) else None
         except SpecError:
             return None
 

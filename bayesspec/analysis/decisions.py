@@ -59,10 +59,11 @@ def _expected(posterior: Posterior, loss: Expr, actions: Array) -> Moments:
             posterior, expr, np.arange(actions.shape[1]), lambda x, _: expectation(posterior, x)
         )
     ]
-    return Moments(*[
+    mean, sd, error, met = (
         np.concatenate([np.broadcast_to(getattr(m, name), m.mean.shape) for m in pieces], axis=1)
         for name in ("mean", "sd", "error", "met")
-    ])  # fmt: skip
+    )
+    return Moments(mean, sd, error, met)
 
 
 def _continuous(posterior: Posterior, loss: Expr, low: Array, high: Array) -> Decision:

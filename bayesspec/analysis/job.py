@@ -33,8 +33,8 @@ class Job:
     def settings(self) -> Settings:
         return Settings(**self.spec.solver.model_dump())
 
-    def bound(self, records: Records = Records()) -> Joint:  # noqa: B008
-        return bind(self.model, self.dataset, records)
+    def bound(self, records: Records | None = None) -> Joint:
+        return bind(self.model, self.dataset, records or Records())
 
 
 def open_data(spec: Spec, folder: Path, sources: Sequence[Source | Table] | None = None) -> Dataset:
@@ -96,8 +96,8 @@ def with_values(spec: Spec, values: Mapping[str, str]) -> Spec:
         parameter, _, argument = name.partition(".")
         if name in define:
             define[name] = text
-        elif holder is not None:
-            data[holder] = {**data[holder], name: text}  # type: ignore[dict-item]
+        elif holder is not None and isinstance(inline := data[holder], dict):
+            data[holder] = {**inline, name: text}
         elif argument and parameter in prior:
             try:
                 prior[parameter] = with_argument(prior[parameter], argument, text)
@@ -109,6 +109,7 @@ def with_values(spec: Spec, values: Mapping[str, str]) -> Spec:
                 *[key for source in data if isinstance(source, dict) for key in source],
             ]
             hint = f"name one of its prior's arguments, as in {name}.a" if name in prior else None
-            message = f"{name} is not in define or inline data, nor a prior's argument{did_you_mean(name, known)}"
+            message = f"{name} is not in define or inline data, nor a prior's argument"
+            message += did_you_mean(name, known)
             raise error("spec", message, hint=hint, fragment=name)
     return spec.model_copy(update={"define": define, "prior": prior, "data": data})

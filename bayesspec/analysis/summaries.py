@@ -124,8 +124,9 @@ class Summary:
 
     def _stated(self, name: str) -> Array | None:
         expr, elements = self.law.expr, None
-        if isinstance(expr, Call) and expr.op == "take" and isinstance(expr.args[1], Constant):
-            expr, elements = expr.args[0], expr.args[1].value.ravel()
+        match expr:
+            case Call(op="take", args=(whole, Constant(value=positions))):
+                expr, elements = whole, positions.ravel()
         step = self.law.posterior.steps.get(expr.name) if isinstance(expr, Name) else None
         if isinstance(step, Averaged) and isinstance(own := self.law.closed, Marginal):
             return np.array(own.stated.get(name, np.nan))

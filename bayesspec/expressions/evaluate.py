@@ -60,8 +60,7 @@ def take(vector: Array, positions: Array) -> Array:
         picked = picked.reshape((1,) * (index.ndim - picked.ndim) + picked.shape)
     else:
         rank = max(vector.ndim, index.ndim)
-        vector, index = (a.reshape((1,) * (rank - a.ndim) + a.shape) for a in (vector, index))
-        picked = np.take_along_axis(vector, index, axis=-1)
+        picked = np.take_along_axis(np.array(vector, ndmin=rank), np.array(index, ndmin=rank), -1)
     return picked if known.all() else np.where(known, picked, np.nan)
 
 
@@ -89,6 +88,10 @@ def _position(value: Array, *options: Array) -> Array:
     for position, option in enumerate(options):
         found = np.where(value == option, position, found)
     return found
+
+
+def _whole(vector: Array) -> Array:
+    return np.atleast_1d(vector)[..., None, :]
 
 
 def _table_row(table: Array, *positions: Array) -> Array:
@@ -153,7 +156,7 @@ REDUCTIONS: dict[str, Callable[..., Array]] = {
 }
 # These give a distribution's vector argument, on an extra last axis.
 VECTOR_ARGUMENTS: dict[str, Callable[..., Array]] = {
-    "whole": lambda vector: np.atleast_1d(vector)[..., None, :],
+    "whole": _whole,
     "stack": lambda *items: np.stack(np.broadcast_arrays(*items), axis=-1),
     "table_row": _table_row,
 }

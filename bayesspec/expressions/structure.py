@@ -29,6 +29,11 @@ class LinearForm:
     offset: Expr
     terms: tuple[tuple[Expr, Expr], ...]
 
+    @property
+    def slope(self) -> Expr:
+        """The sum of the coefficients: the whole slope, where there is one target."""
+        return add(*[coefficient for coefficient, _ in self.terms])
+
     def scaled(self, scale: Callable[[Expr], Expr]) -> "LinearForm":
         offset = ZERO if self.offset == ZERO else scale(self.offset)
         return LinearForm(offset, tuple((scale(c), target) for c, target in self.terms))

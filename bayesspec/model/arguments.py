@@ -5,6 +5,7 @@ A mixture's are `weights[1]` and `components[2].a`.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from bayesspec.errors import did_you_mean, error
@@ -58,7 +59,11 @@ def with_argument(entry: Any, name: str, text: str) -> Any:
 def _of_cases(cases: dict[str, Any], depth: int) -> Iterator[Argument]:
     for key, entry in cases.items():
         for own in _of_cases(entry, depth - 1) if depth > 1 else arguments(entry):
-            yield own.within(f"{key}.", lambda new, key=key: cases | {key: new})  # type: ignore[misc]
+            yield own.within(f"{key}.", partial(_with_case, cases, key))
+
+
+def _with_case(cases: dict[str, Any], key: str, entry: Any) -> dict[str, Any]:
+    return cases | {key: entry}
 
 
 def _of_shares(shares: list[Expr], names: list[str]) -> Iterator[Argument]:

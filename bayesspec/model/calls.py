@@ -21,8 +21,9 @@ from bayesspec.expressions.tree import (
 from bayesspec.families import FAMILIES, elicit, find_family, match_form
 from bayesspec.families.base import Domain, Form
 from bayesspec.model.axes import Axis, Typed, align, counting, numbers_of, on_axis
+from bayesspec.model.context import Context
 from bayesspec.model.ir import Dist, Levels, Written
-from bayesspec.model.scope import Context, Scope
+from bayesspec.model.scope import Scope
 from bayesspec.model.support import improper_form
 
 FLAG = Domain("0 or 1 in each row", lambda x: (x == 0) | (x == 1))
@@ -114,12 +115,11 @@ class CallCompiler:
         if vector.axis is None or vector.axis.levels is None:
             needs = "a list, a table, or a parameter with elements"
             raise error("spec", f"{family}'s {key} must be {needs}", fragment=show(node))
-        args = {key: Call("whole", vector.expr)}
+        args: dict[str, Expr] = {key: Call("whole", vector.expr)}
         if family == "Categorical":
             levels = vector.axis.levels
             if (values := numbers_of(levels)) is not None and list(values) != sorted(values):
-                items = [Call("take", vector.expr, Constant(k)) for k in range(len(levels))]
-                return self.table(list(items), levels)
+                return self.table(_entries(vector), levels)
             return _categorical(args["p"], levels)
         if family == "Multinomial":
             args["n"] = self.argument(given["n"], "Multinomial's n")
@@ -144,9 +144,7 @@ class CallCompiler:
         if isinstance(node, Call) and node.op == "[list]":
             weights = [self.argument(weight, "a weight") for weight in node.args]
         else:
-            vector = self.scope.number(node, self.context)
-            count = vector.axis.length if vector.axis and vector.axis.levels else 0
-            weights = [Call("take", vector.expr, Constant(k)) for k in range(count)]
+            weights = _entries(self.scope.number(node, self.context))
         if len(weights) != len(parts):
             message = f"Mixture has {len(parts)} components, so it needs a list of as many weights"
             raise error("spec", message)
@@ -214,6 +212,11 @@ class CallCompiler:
             args["inclusion"] = self.argument(inclusion, "inclusion")
         self.note("GPrior", Form({"g": POSITIVE, "inclusion": SHARE}, 0), args)
         return Compiled(Dist(family="GPrior", args=args, parts=tuple(parts)))
+
+
+def _entries(vector: Typed) -> list[Expr]:
+    count = vector.axis.length if vector.axis and vector.axis.levels else 0
+    return [Call("take", vector.expr, Constant(k)) for k in range(count)]
 
 
 def _categorical(shares: Expr, levels: Levels) -> Compiled:

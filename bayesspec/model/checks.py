@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -57,17 +57,15 @@ class Checker:
         refuse(bad, explain)
 
     def repeats(self, variable: Variable, repeat: Array) -> None:
-        for key in self._cells(variable.repeat) if variable.repeat else ():
-            name = self.model.inputs[key].name
-            self._refuse(
-                ~(repeat >= 0) | (repeat % 1 != 0),
-                "data",
-                self.reader.path(self.model.inputs[key]),
-                [key],
-                lambda r, i, name=name: (  # type: ignore[misc]
-                    f"{name} is {_shown(entry(repeat, r, i))}{{}}, but `repeat` needs a count"
-                ),
-            )
+        if not (keys := self._cells(variable.repeat) if variable.repeat else []):
+            return
+        read = self.model.inputs[keys[0]]
+
+        def say(record: int, row: int) -> str:
+            shown = _shown(entry(repeat, record, row))
+            return f"{read.name} is {shown}{{}}, but `repeat` needs a count"
+
+        self._refuse(~(repeat >= 0) | (repeat % 1 != 0), "data", self.reader.path(read), keys, say)
 
     def arguments(self, bound: Variable, counted: Array) -> None:
         """`counted` marks the rows that matter."""
@@ -126,7 +124,7 @@ class Checker:
     ) -> None:
         for bad, message in conditions:
             code: Code = "data" if keys else "spec"
-            self._refuse(bad & counted, code, path, keys, lambda *_, m=message: m + "{}")  # type: ignore[misc]
+            self._refuse(bad & counted, code, path, keys, partial(_fixed, message))
 
     def _whole(self, dist: Dist, bound: Variable, counted: Array, keys: list[str]) -> None:
         """Conditions between arguments, and data that gives an expression no value."""
@@ -207,10 +205,14 @@ def _undefined(expr: Expr) -> list[Array]:
     """Rows where data alone makes part of an expression NaN, as the log of a negative does."""
     if isinstance(expr, Constant) and expr.by_row:
         empty = np.isnan(expr.value)
-        return [empty.any(axis=1) if empty.ndim == 3 else empty]
+        return [np.asarray(empty.any(axis=1)) if empty.ndim == 3 else empty]
     if isinstance(expr, Call) and expr.op not in ("if", *REDUCTIONS):
         return [bad for arg in expr.args for bad in _undefined(arg)]
     return []
+
+
+def _fixed(message: str, record: int, row: int) -> str:
+    return message + "{}"
 
 
 def _shown(value: float) -> str:

@@ -2,25 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal
-
-import numpy as np
 
 from bayesspec.errors import KeyPath, Problem, SpecError, did_you_mean, error
 from bayesspec.expressions.parse import parse
-from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, Name
-from bayesspec.model.axes import Axis, Typed, counting, label_of, number_of
+from bayesspec.expressions.tree import ONE, Call, Expr, Name
+from bayesspec.model.axes import Axis, Typed, counting, number_of
 from bayesspec.model.calls import CallCompiler, Compiled
 from bayesspec.model.columns import Columns
+from bayesspec.model.context import AlreadyReported, Context
 from bayesspec.model.dataset import Dataset
 from bayesspec.model.distributions import compile_distribution
+from bayesspec.model.inferred import infer_bounds
 from bayesspec.model.ir import Model, Quantity, Variable, Written
-from bayesspec.model.mentions import mentioned
+from bayesspec.model.names import name_problems, parents_first
 from bayesspec.model.questions import Questions, quantity
-from bayesspec.model.scope import AlreadyReported, Context, Scope
+from bayesspec.model.scope import Scope
 from bayesspec.model.spaces import bounds_of, elements_of, on_integers, on_values, truncated
-from bayesspec.model.support import is_discrete, ranges_of, support
+from bayesspec.model.support import is_discrete
 from bayesspec.spec import Space, Spec
 
 NO_SPACE = Space()
@@ -48,7 +47,6 @@ class _Compiler:
         self.problems: list[Problem] = []
         self.written: list[Written] = []
         self.elicited: dict[str, str] = {}
-        self.notes: list[tuple[str, str]] = []
         self.derived: dict[str, Quantity] = {}
 
     @contextmanager
@@ -71,10 +69,10 @@ class _Compiler:
 
     def model(self) -> Model:
         spec, scope = self.spec, self.scope
-        self._check_names()
+        self.problems = name_problems(spec, self.dataset)
         self.stop_if_wrong()
         self.columns.outcomes = [name for name in spec.sampling_model if self._has_data(name)]
-        unknowns, outcomes = self._parents_first()
+        unknowns, outcomes = parents_first(spec, self.columns.outcomes)
         for name in unknowns:
             self._compile(name)
         for name in outcomes:
@@ -82,7 +80,7 @@ class _Compiler:
                 self._outcome(name)
         asked = Questions(spec.report, scope, self.entry)
         self.stop_if_wrong()
-        self._infer_bounds()
+        notes = infer_bounds(scope, self.written)
         parameters, predictions = self._quantities()
         return Model(
             variables=scope.variables,
@@ -95,81 +93,11 @@ class _Compiler:
             joints=asked.joints,
             independences=asked.independences,
             elicited=self.elicited,
-            notes=tuple(self.notes),
+            notes=tuple(notes),
         )
-
-    def _check_names(self) -> None:
-        spec = self.spec
-        sections: dict[KeyPath, Any] = {
-            ("prior",): spec.prior,
-            ("sampling_model",): spec.sampling_model,
-            ("define",): spec.define,
-            ("report", "predict"): spec.report.predict,
-        }
-        supplied = {
-            name for s in self.dataset.supplies[: self.dataset.fitted] for name in s.table.names
-        }
-        owners: dict[str, KeyPath] = {}
-        for section, entries in sections.items():
-            for name in entries:
-                owner, cause = owners.setdefault(name, section), None
-                if not name.isidentifier():
-                    cause = "is not a name: use letters, digits and underscores"
-                elif owner != section and (owner, section) != (("sampling_model",), ("define",)):
-                    cause = f"is in both {owner[-1]} and {section[-1]}"
-                elif name in supplied and section != ("sampling_model",):
-                    cause = f"is in {section[-1]}, so it cannot also be given as data"
-                if cause:
-                    self.problems.append(Problem("spec", f"{name} {cause}", (*section, name)))
-        for key, spaces, owner_key, variables in (
-            ("parameter_space", spec.parameter_space, "prior", spec.prior),
-            ("sample_space", spec.sample_space, "sampling_model", spec.sampling_model),
-        ):
-            for name in spaces.keys() - variables.keys():
-                message = f"{name} is not in {owner_key}{did_you_mean(name, variables)}"
-                self.problems.append(Problem("spec", message, (key, name)))
 
     def _has_data(self, name: str) -> bool:
         return name in self.spec.define or self.columns.find(name) is not None
-
-    def _parents_first(self) -> tuple[list[str], list[str]]:
-        spec = self.spec
-        needs = {name: mentioned(entry) for name, entry in spec.define.items()}
-        for name, entry in spec.prior.items():
-            space = spec.parameter_space.get(name, NO_SPACE)
-            needs[name] = mentioned([entry, space.lower, space.upper]) - set(self.columns.outcomes)
-        for name, entry in spec.sampling_model.items():
-            if name not in self.columns.outcomes:
-                needs[name] = mentioned(entry)
-        needs |= {name: mentioned(p.distribution) for name, p in spec.report.predict.items()}
-        outcomes = {
-            name: mentioned(spec.sampling_model[name], in_lags=False)
-            for name in self.columns.outcomes
-        }
-        return self._sorted(needs), self._sorted(outcomes)
-
-    def _sorted(self, needs: dict[str, set[str]]) -> list[str]:
-        graph = {name: sorted(needed & needs.keys()) for name, needed in needs.items()}
-        try:
-            return list(TopologicalSorter(graph).static_order())
-        except CycleError as failure:
-            cycle = failure.args[1][::-1]
-            spec, first = self.spec, cycle[0]
-            section = next(
-                (
-                    key
-                    for key in ("define", "prior", "sampling_model")
-                    if first in getattr(spec, key)
-                ),
-                "report",
-            )
-            hint = "state a bound between two parameters on one of them only"
-            raise error(
-                "spec",
-                f"{first} depends on itself: {' needs '.join(cycle)}",
-                (section, first),
-                hint=hint if first in spec.parameter_space else None,
-            ) from None
 
     def _compile(self, name: str) -> None:
         spec = self.spec
@@ -250,7 +178,7 @@ class _Compiler:
             path=path,
             discrete=is_discrete(dist) and dist.family != "Fixed" and not varies,
             labels=compiled.labels,
-            elements=axis and axis.levels,
+            elements=axis.levels if axis else None,
         )
         self.scope.unknowns[name] = Typed(Name(name), axis, compiled.labels)
 
@@ -323,33 +251,6 @@ class _Compiler:
             for text in texts
         )
 
-    def _infer_bounds(self) -> None:
-        """A parameter that is used as an sd or a probability can take only such values."""
-        variables = self.scope.variables
-        uses = [
-            (target.name, written, key)
-            for written in self.written
-            if written.guard is None
-            for key, arg in written.args.items()
-            if isinstance(target := _whole_of(arg), Name)
-            and target.name in variables
-            and variables[target.name].role == "parameter"
-            and not variables[target.name].discrete
-        ]
-        ranges = ranges_of(variables) if uses else {}
-        for name, written, key in uses:
-            negative, large, share = written.form.arguments[key].holds(np.array([-1.0, 2.0, 0.5]))
-            variable, (low, high) = variables[name], ranges[name]
-            lower = ZERO if share and not negative and low < 0 else None
-            upper = Constant(1) if share and not large and high > 1 else None
-            if (lower or upper) and not _bounded_by_data(variable, self.scope):
-                dist = truncated(variable.dist, lower, upper)
-                variables[name] = variable.model_copy(update={"dist": dist})
-                ranges[name] = (max(low, 0.0), 1.0 if upper else high)
-                span = f"[0, {label_of(ranges[name][1])}]" if upper else "positive values"
-                message = f"{name} is {written.family}'s {key}, so its prior is truncated to {span}"
-                self.notes.append(("inferred_bound", message))
-
     def _quantities(self) -> tuple[dict[str, Quantity], dict[str, Quantity]]:
         spec, unknowns = self.spec, self.scope.unknowns
         predicted = unknowns.keys() - spec.prior.keys()
@@ -363,12 +264,3 @@ class _Compiler:
             if derived := self.derived.get(name):
                 (predictions if derived.expr.names & predicted else parameters)[name] = derived
         return parameters, predictions
-
-
-def _whole_of(expr: Expr) -> Expr:
-    return expr.args[0] if isinstance(expr, Call) and expr.op == "take" else expr
-
-
-def _bounded_by_data(variable: Variable, scope: Scope) -> bool:
-    """Its range is not known until the data is, so nothing is inferred."""
-    return any(not end.names.issubset(scope.unknowns) for end in support(variable.dist))

@@ -80,7 +80,8 @@ def pieces(factor: Factor, continuous: Set[str]) -> list[Factor]:
     Each piece counts only where it is chosen, so `Poisson(a if early else b)` becomes one
     factor in `a` and one in `b`.
     """
-    done, pending = [], [factor]
+    done: list[Factor] = []
+    pending = [factor]
     while pending:
         piece = pending.pop(0)
         if isinstance(piece.weight, Constant) and not piece.weight.value.any():

@@ -90,7 +90,8 @@ class Reader:
         def unknown(record: int, row: int) -> str:
             label = found[codes[positions[record, row]]]
             nearest = did_you_mean(label, levels[:1000]) or f"; known are {brief_list(levels)}"
-            return f'{read.name} has the unknown label "{label}"{self.place(read, record, row)}{nearest}'
+            place = self.place(read, record, row)
+            return f'{read.name} has the unknown label "{label}"{place}{nearest}'
 
         if not read.others_allowed:
             self._refuse(read, values == -1, unknown)

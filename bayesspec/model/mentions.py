@@ -48,7 +48,8 @@ def data_names(spec: Spec) -> set[str]:
     scenarios = [view for table in tables for view in (table.scenarios or {}).values()]
     names = mentioned(
         [
-            [[part.define, part.prior, part.sampling_model] for part in (spec, *scenarios)],
+            [spec.define, spec.prior, spec.sampling_model],
+            [[view.define, view.prior, view.sampling_model] for view in scenarios],
             [[space.lower, space.upper, space.predictors] for space in spaces],
         ]
     )

@@ -9,8 +9,9 @@ from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.expressions.tree import Constant, Expr, Name, substitute
 from bayesspec.model.axes import Typed, counting, label_of
+from bayesspec.model.context import Context
 from bayesspec.model.ir import Choice, Event, Independence, Quantity
-from bayesspec.model.scope import Context, Scope
+from bayesspec.model.scope import Scope
 from bayesspec.model.support import ranges_of
 from bayesspec.spec import Decision, Probability, Report
 
@@ -18,7 +19,7 @@ ACTION = "#action"
 
 
 def quantity(typed: Typed) -> Quantity:
-    elements = typed.axis and (typed.axis.levels or counting(typed.axis.length))
+    elements = (typed.axis.levels or counting(typed.axis.length)) if typed.axis else None
     return Quantity(expr=typed.expr, labels=typed.labels, elements=elements)
 
 
@@ -52,7 +53,8 @@ class Questions:
 
     def _single(self, text: str, typed: Typed) -> Typed:
         if typed.axis is not None:
-            hint = f'pick one, as in {typed.axis.origin}["{quantity(typed).elements[0]}"]'  # type: ignore[index]
+            first = typed.axis.levels[0] if typed.axis.levels else 1
+            hint = f'pick one, as in {typed.axis.origin}["{first}"]'
             raise error("spec", f"{text} has several values, but one is needed", hint=hint)
         return typed
 
@@ -113,5 +115,5 @@ class Questions:
                 raise error("spec", "`between` cannot depend on a parameter")
             return Choice(action=asked.action, between=(low, high), loss=loss)
         values = [float(scope.constant(parse(x), "each action")[0]) for x in asked.values or ()]
-        losses = {label_of(x): substitute(loss, {ACTION: Constant(x)}) for x in values}
-        return Choice(action=asked.action, losses=losses)
+        each = {label_of(x): substitute(loss, {ACTION: Constant(x)}) for x in values}
+        return Choice(action=asked.action, losses=each)

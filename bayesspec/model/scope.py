@@ -1,17 +1,16 @@
 """Resolve a parsed expression: names to variables and inputs, labels to positions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, did_you_mean, error
-from bayesspec.expressions.evaluate import FUNCTIONS, evaluate, fold
+from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.parse import parse
-from bayesspec.expressions.structure import at_positions, is_finite_valued
-from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Label, Name, add, number, walk
+from bayesspec.expressions.structure import at_positions
+from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Label, Name, add, number
 from bayesspec.model.axes import (
     Axis,
     Typed,
@@ -24,30 +23,11 @@ from bayesspec.model.axes import (
     positions_among,
 )
 from bayesspec.model.columns import Column, Columns
+from bayesspec.model.comparisons import equality, membership
+from bayesspec.model.context import AlreadyReported, Context, NeedsNumber
+from bayesspec.model.functions import function
 from bayesspec.model.inputs import bind_inputs
 from bayesspec.model.ir import Levels, Variable
-
-REDUCTIONS = ("sum", "mean", "sd", "count", "argmax", "argmin")
-KNOWN_FUNCTIONS = (*FUNCTIONS, *REDUCTIONS, "min", "max", "lag", "linear")
-
-
-@dataclass(frozen=True, eq=False)
-class Context:
-    """Where an expression stands, which decides what a data column means in it."""
-
-    kind: Literal["rows", "prior", "report"]
-    elements: Axis | None = None  # of the parameter whose prior this is
-    per: tuple[str, ...] = ()
-    new_rows: int | None = None
-    defined: dict[str, Typed] = field(default_factory=dict)
-
-
-class AlreadyReported(Exception):
-    """The expression uses a name whose own definition has a mistake."""
-
-
-class NeedsNumber(Exception):
-    """A swept name is used where the model's shape depends on its value."""
 
 
 class Scope:
@@ -99,17 +79,17 @@ class Scope:
 
     def resolve(self, node: Expr, context: Context) -> Typed:
         if isinstance(node, Name):
-            return self._name(node.name, context)
+            return self.named(node.name, context)
         if isinstance(node, Label):
             return Typed(Constant(0), labels=(node.text,))
         if not isinstance(node, Call):
             return Typed(node)
         if node.op.endswith("()"):
-            return self._function(node, context)
+            return function(self, node, context)
         if node.op in ("==", "!="):
-            return self._equality(node.op, node.args[0], node.args[1], context)
+            return equality(self, node.op, node.args[0], node.args[1], context)
         if node.op in ("in", "not in"):
-            return self._membership(node, context)
+            return membership(self, node, context)
         if node.op == "[]":
             return self._element(node.args[0], node.args[1], context)
         if node.op in ("[list]", "[table]"):
@@ -136,7 +116,7 @@ class Scope:
             return None
         return self.columns.find(node.name, context.new_rows)
 
-    def _name(self, name: str, context: Context) -> Typed:
+    def named(self, name: str, context: Context) -> Typed:
         if name in self.broken:
             raise AlreadyReported
         if name in self.unknowns:
@@ -146,12 +126,12 @@ class Scope:
             return Typed(Name(name))
         if name in self.definitions and not self._is_new_column(name, context):
             if name not in context.defined:
-                context.defined[name] = self.resolve(self._definition(name), context)
+                context.defined[name] = self.resolve(self.definition(name), context)
             typed = context.defined[name]
             self._refuse_outcome_in_prior(name, context)
             return replace(typed, axis=typed.axis and replace(typed.axis, origin=name))
         if column := self.columns.find(name, context.new_rows):
-            return self._read(column, context)
+            return self.read(column, context)
         raise self._unknown_name(name)
 
     def _is_new_column(self, name: str, context: Context) -> bool:
@@ -159,7 +139,7 @@ class Scope:
             return False
         return name in self.columns.dataset.supplies[context.new_rows].table.names
 
-    def _definition(self, name: str) -> Expr:
+    def definition(self, name: str) -> Expr:
         entry = self.definitions[name]
         if isinstance(entry, str):
             return parse(entry)
@@ -181,7 +161,7 @@ class Scope:
             hint = f"to use the data on purpose, write a reduction such as mean({name})"
             raise error("spec", message, hint=hint, fragment=name)
 
-    def _read(
+    def read(
         self, column: Column, context: Context, levels: Levels | None = None, others: bool = False
     ) -> Typed:
         self._refuse_outcome_in_prior(column.name, context)
@@ -207,7 +187,7 @@ class Scope:
             own = context.elements
             typed = Typed(Constant(np.arange(own.length)), own, own.levels)
         elif column := self.column(node, context):
-            return self._read(column, context, levels)
+            return self.read(column, context, levels)
         else:
             typed = self.resolve(node, context)
         if typed.labels is None and not typed.expr.names and typed.axis is None:
@@ -273,127 +253,6 @@ class Scope:
             options = [self.label(option, labels, "if", context) for option in node.args[1:]]
         exprs, axis = align([test, *options])
         return Typed(Call("if", *exprs), axis, labels)
-
-    def _membership(self, node: Call, context: Context) -> Typed:
-        item, collection = node.args
-        if isinstance(collection, Name) and collection.name in self.definitions:
-            collection = self._definition(collection.name)
-        if not isinstance(collection, Call) or collection.op != "[list]" or not collection.args:
-            raise error("spec", "`in` needs a list, as in x in [1, 2]")
-        exprs, axis = align([self._equality("==", item, x, context) for x in collection.args])
-        found = Call("or", *exprs)
-        return Typed(found if node.op == "in" else Call("not", found), axis)
-
-    def _equality(self, op: str, left: Expr, right: Expr, context: Context) -> Typed:
-        if isinstance(left, Label) or self.column(right, context):
-            left, right = right, left
-        sides = self._label_sides(left, right, context)
-        if sides is None:
-            sides = [self.number(side, context) for side in (left, right)]
-            self._refuse_continuous_equality(sides[0].expr - sides[1].expr)
-        exprs, axis = align(sides)
-        return Typed(Call(op, *exprs), axis)
-
-    def _label_sides(self, left: Expr, right: Expr, context: Context) -> list[Typed] | None:
-        """Both sides as positions among the same labels, if they are labels."""
-        column, other = self.column(left, context), self.column(right, context)
-        if column and isinstance(right, Label):
-            self._check_label_occurs(column, right.text)
-            return [self._read(column, context, (right.text,), True), Typed(Constant(0))]
-        if column and other:
-            if not (self.columns.is_text(column) or self.columns.is_text(other)):
-                return None
-            both = (*self.columns.labels(column)[1], *self.columns.labels(other)[1])
-            return [self._read(c, context, tuple(dict.fromkeys(both))) for c in (column, other)]
-        known = [self.resolve(side, context) for side in (left, right)[bool(column) :]]
-        if not isinstance(right, Label):
-            levels = tuple(dict.fromkeys(x for side in known for x in side.labels or ()))
-        else:
-            levels = known[0].labels or ()
-        if not levels:
-            return None
-        owner = left.name if isinstance(left, Name) else "the expression"
-        return [self.label(side, levels, owner, context) for side in (left, right)]
-
-    def _check_label_occurs(self, column: Column, label: str) -> None:
-        dataset = self.columns.dataset
-        fitted = self.columns.find(column.name)
-        if fitted and fitted.length and not dataset.supplies[fitted.source].partial:
-            declared = self.variables.get(column.name)
-            levels = (declared and declared.labels) or self.columns.labels(fitted)[1]
-            positions_among((label,), levels, column.name)
-
-    def _refuse_continuous_equality(self, difference: Expr) -> None:
-        continuous = {
-            name
-            for name in difference.names & set(self.unknowns)
-            if (variable := self.variables.get(name)) is not None
-            and not variable.discrete
-            and not any(leaf.family == "Fixed" for leaf in variable.dist.leaves())
-        }
-        can_tie = {"min", "max", "least", "greatest", "if"}
-        if is_finite_valued(difference, difference.names - continuous) or any(
-            isinstance(node, Call) and node.op in can_tie for node in walk(difference)
-        ):
-            return
-        name = min(continuous)
-        raise error(
-            "spec",
-            f"{name} is continuous, so it equals any one value with probability zero; ask about "
-            "an interval, or give that value its own case with Fixed(...)",
-            fragment=name,
-        )
-
-    def _function(self, node: Call, context: Context) -> Typed:
-        name, args = node.op.removesuffix("()"), node.args
-        if name not in KNOWN_FUNCTIONS:
-            message = f"{name} is not a function{did_you_mean(name, KNOWN_FUNCTIONS)}"
-            raise error("spec", message, fragment=name)
-        if name in ("min", "max") and len(args) > 1 and not node.keywords:
-            exprs, axis = align([self.number(arg, context) for arg in args])
-            return Typed(Call(name, *exprs), axis)
-        if node.keywords or len(args) != (2 if name == "lag" else 1):
-            wanted = "a column and a number of rows" if name == "lag" else "one unnamed argument"
-            raise error("spec", f"{name}() takes {wanted}", fragment=name)
-        if name == "linear":
-            return self._linear(args[0], context)
-        if name == "lag":
-            return self._lag(args[0], args[1], context)
-        if name in FUNCTIONS:
-            inner = self.number(args[0], context)
-            return Typed(Call(name, inner.expr), inner.axis)
-        inner = self.number(args[0], self.rows)
-        if inner.axis is None and not inner.expr.names:
-            inner = replace(inner, expr=Call("vector", inner.expr))
-        op = {"min": "least", "max": "greatest"}.get(name, name)
-        reduced = Call(op, inner.expr, self.columns.repeats(inner.axis))
-        if not name.startswith("arg"):
-            return Typed(reduced)
-        if inner.axis is None or inner.axis.levels is None:
-            raise error("spec", f"{name}() needs a parameter with elements, or a table")
-        return Typed(reduced, labels=inner.axis.levels)
-
-    def _lag(self, node: Expr, steps: Expr, context: Context) -> Typed:
-        if context.kind != "rows":
-            hint = "define the lag as a column, and give that column's new values with `at`"
-            raise error("spec", "lag() works on the rows of the data only", hint=hint)
-        column, rows = self.number(node, context), self.constant(steps, "a lag")
-        if column.axis is None or column.axis.levels is not None:
-            raise error("spec", "lag() needs a data column", fragment="lag")
-        if rows.size != 1 or not rows[0] >= 1 or rows[0] % 1:
-            raise error("spec", "a lag must be a whole number of rows, at least 1", fragment="lag")
-        if self.columns.repeats(column.axis) != ONE:
-            raise error("spec", "lag() has no meaning on rows with `repeat`", fragment="lag")
-        return Typed(Call("lag", column.expr, Constant(min(rows[0], 1e15))), column.axis)
-
-    def _linear(self, node: Expr, context: Context) -> Typed:
-        if isinstance(node, Name):
-            self._name(node.name, context)
-        if not isinstance(node, Name) or node.name not in self.predictors:
-            message = "linear() needs a parameter that has `predictors` in parameter_space"
-            raise error("spec", message, fragment="linear")
-        exprs, axis = align([self.number(x, context) for x in self.predictors[node.name]])
-        return Typed(Call("dot", node, Call("design", *exprs)), axis)
 
     def fit(self, typed: Typed, context: Context, what: str) -> Typed:
         """A prior's argument or bound, on the axis of its parameter."""

@@ -20,8 +20,9 @@ from bayesspec.expressions.tree import (
 )
 from bayesspec.model.axes import Axis, label_of, positions_among
 from bayesspec.model.calls import CallCompiler, Compiled
+from bayesspec.model.context import NeedsNumber
 from bayesspec.model.ir import Dist, Levels
-from bayesspec.model.scope import NeedsNumber, Scope
+from bayesspec.model.scope import Scope
 from bayesspec.model.support import improper_form, is_discrete, support
 from bayesspec.spec import Space
 

@@ -72,7 +72,7 @@ class Approximation:
     def polished(
         self, p: Array, guess: Array, scale: Array, precision: float, low: Array, high: Array
     ) -> tuple[Array, Array] | None:
-        """Quantiles and their errors by Newton's method on the normal-score scale, if it settles."""
+        """Quantiles and their errors by Newton's method on normal scores, if it settles."""
         if self.atoms or p.max() > FAR_UPPER:
             return None
         x, target, done = guess, probit(p), np.zeros(guess.shape, dtype=bool)

@@ -84,7 +84,7 @@ class Chart:
             self.add(fresh)
 
     def _trusted_pdf(self) -> Array:
-        """The density, held level in tails where it is noise, and with ties broken towards the middle."""
+        """The density, held level where it is noise, with ties broken towards the middle."""
         pdf, cdf = self.pdf, self.cdf
         if self.noise:
             trusted = (cdf > self.noise) & (cdf < 1 - self.noise)
@@ -165,7 +165,8 @@ class Chart:
 
 def _log_mean(a: Array, b: Array) -> Array:
     ratio = np.log(b / a)
-    return np.where(np.isfinite(ratio) & (np.abs(ratio) > 1e-6), (b - a) / ratio, (a + b) / 2)
+    curved = np.isfinite(ratio) & (np.abs(ratio) > 1e-6)
+    return np.asarray(np.where(curved, (b - a) / ratio, (a + b) / 2))
 
 
 def _height(pdf: Array, mass: Array, level: Array | float) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.expressions.evaluate import Values, evaluate
+from bayesspec.expressions.evaluate import Values
 from bayesspec.expressions.kinks import is_smooth
 from bayesspec.expressions.tree import Expr
 from bayesspec.posterior.grid import REPLICATES
@@ -22,6 +22,7 @@ from bayesspec.posterior.rules import (
     scores,
     sobol_scores,
 )
+from bayesspec.posterior.sampling import sample
 from bayesspec.posterior.sources import Cells, Draw, Gate, Integrated, Part, Source
 from bayesspec.posterior.steps import Accuracy
 
@@ -90,13 +91,13 @@ class Builder:
     long: bool = False
     cost: int = 1  # of a node, relative to one special function
 
-    def build(self, values: Values = {}) -> Cloud:
+    def build(self, values: Values | None = None) -> Cloud:
         """With the scheme's line, unless that is among the sources left out."""
         line = self.scheme.line
         self.riders = [] if line is None else self.part.descendants(line)
         self.rider_scores: dict[str, tuple[Array, Array]] = {}
         outer = [s for s in self.part.sources if s is not line and s not in self.left_out]
-        cloud = Cloud(values, np.ones((1, 1, 1)))
+        cloud = Cloud(values or {}, np.ones((1, 1, 1)))
         if self.scheme.random:
             cloud = self._sampled(cloud, outer)
         for source in () if self.scheme.random else outer:
@@ -159,12 +160,10 @@ class Builder:
         """Where the integrand jumps or bends along a draw, as when a root leaves the line."""
         own, line = self._own_jumps(cloud, draw), self.scheme.line
         known = {*cloud.values, draw.name}
-        at_ends = isinstance(line, Draw) and not line.discrete and line.parents <= known
-        shared = [
-            x
-            for x in (self.jumps if at_ends and isinstance(line, Draw) else ())
-            if x.names - known == set(line.names) and draw.name in x.names | line.parents
-        ]
+        shared = []
+        if isinstance(line, Draw) and not line.discrete and line.parents <= known:
+            reached = [x for x in self.jumps if draw.name in x.names | line.parents]
+            shared = [x for x in reached if x.names - known == {line.name}]
         if not own and not shared:
             return ascending([], cloud.rank)
         along = self._closed_line(cloud, draw, [])
@@ -259,7 +258,7 @@ class Builder:
         drawn = [s for s in rest if not isinstance(s, Gate) and not _is_single(s)]
         each, seed = count // REPLICATES, self.accuracy.seed
         table = sobol_scores(len(drawn), each, seed, sobol is not None) if drawn else ()
-        own_scores = dict(zip(drawn, table, strict=True))
+        own_scores: dict[Source, Array] = dict(zip(drawn, table, strict=True))
         for source in rest:
             cloud = self._at_scores(cloud, source, own_scores.get(source, np.full(1, 0.5)))
         return replace(cloud, replicated=True, exact=False)
@@ -276,61 +275,3 @@ class Builder:
 
 def _is_single(source: Source) -> bool:
     return isinstance(source, Cells) and len(source.log_weights) == 1
-
-
-def sample(source: Cells | Draw | Integrated, values: Values, u: Array) -> tuple[Values, Array]:
-    """The source at uniform scores, and the total probability of the cells that it is among."""
-    if isinstance(source, Draw):
-        return {
-            source.name: source.make(values).quantile(leading(u, 3), leading(1 - u, 3))
-        }, np.ones(())
-    if isinstance(source, Integrated):
-        return source.at(_grid_points(source, u)[:, None, None, None, :]), np.ones(())
-    weights = np.exp(source.log_weights)
-    if weights.shape[1] > 1 and len(weights) > 1:
-        raise TooWide
-    chosen = _inverse(weights[:, 0], u)
-    return {n: leading(x[chosen], 3) for n, x in source.values.items()}, weights.sum(axis=0)[
-        :, None
-    ]
-
-
-def rough_sample(part: Part, count: int = 96) -> Array:
-    """The expression at a few evenly scattered points: enough to tell where its bulk is."""
-    values: dict[str, Array] = {}
-    rng = np.random.default_rng(0)
-    for source in part.sources:
-        u = rng.permutation((np.arange(count) + 0.5) / count)
-        if isinstance(source, Cells):
-            values |= {
-                name: x[source.log_weights.argmax(axis=0), None]
-                for name, x in source.values.items()
-            }
-        elif isinstance(source, Integrated):
-            nodes = source.nodes(0)
-            values |= source.at(nodes.points[_inverse(nodes.weights, u), None, None, None, :])
-        elif isinstance(source, Draw):
-            values |= sample(source, values, u)[0]
-    return np.asarray(evaluate(part.expr, values) + np.zeros((count, 1, part.batch, part.width)))
-
-
-def _inverse(weights: Array, u: Array) -> Array:
-    cumulative = np.cumsum(weights)
-    return np.minimum(np.searchsorted(cumulative, u * cumulative[-1]), len(weights) - 1)
-
-
-def _grid_points(source: Integrated, u: Array) -> Array:
-    marginal = source.grid.marginal(0, 0) if source.grid.dimension == 1 else None
-    if marginal is not None:
-        edges = marginal.edges
-        fine = np.interp(np.arange(0, len(edges) - 1, 1 / 256), np.arange(len(edges)), edges)
-        return np.interp(u, np.maximum.accumulate(marginal.cdf(fine)), fine)[:, None]
-    # Alternate replicates draw on two rules, so that their spread shows the rules' own bias.
-    rules = [source.grid.nodes(1) or source.nodes(-1), source.nodes(0)]
-    if source.grid.method == "sobol":
-        rules = [source.nodes(0)]
-    blocks = np.array_split(u, REPLICATES)
-    chosen = [rules[k % len(rules)] for k in range(REPLICATES)]
-    return np.concatenate(
-        [n.points[_inverse(n.weights, b)] for n, b in zip(chosen, blocks, strict=True)]
-    )

@@ -129,7 +129,9 @@ def _student(parent: Draw, child: Draw, typical: Values) -> Make | None:
         return None
 
     def at(values: Values, multiple: float) -> tuple[Array, Array, Array]:
-        shape, rate, power = _as_gamma_power(parent.make(values)) or ()
+        gamma = _as_gamma_power(parent.make(values))
+        assert gamma is not None
+        shape, rate, power = gamma
         normal = child.make(
             {**values, parent.name: np.atleast_1d(multiple * shape / rate) ** power}
         )

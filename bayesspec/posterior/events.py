@@ -27,7 +27,7 @@ TINY_ON_GRID = 1e-4
 
 @dataclass(frozen=True)
 class Chance:
-    """Arrays are (batch, element). The complement is summed by itself, so tails keep their digits."""
+    """Arrays are (batch, element). Each side is summed by itself, so tails keep their digits."""
 
     log_true: Array
     log_false: Array

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.structure import LinearForm, linear_form
-from bayesspec.expressions.tree import Call, Name, add, swap, walk
+from bayesspec.expressions.tree import Call, Name, swap, walk
 from bayesspec.families import Categorical, Distribution, solve_quantile
 from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.lines import ascending
@@ -177,11 +177,7 @@ def with_extreme(part: Part, typical: Values) -> Part | None:
         expr = swap(part.expr, node, Call(node.op, value, *fixed) if fixed else value)
         if expr.names & names or not _suitable(rivals, sign, typical, is_label):
             continue
-
-        def make(values: Values, rivals=rivals, sign=sign, is_label=is_label) -> Distribution:  # type: ignore[no-untyped-def]
-            largest = Largest([_rival(draw, form, sign, values) for draw, form in rivals])
-            return largest.winner() if is_label else largest
-
+        make = partial(_contest, rivals, sign, is_label)
         needs = (node.names - names).union(*[draw.parents for draw, _ in rivals])
         draw = Draw(name.name, needs, Remembered(needs, make), is_label, error=ERROR)
         kept = [source for source in part.sources if names.isdisjoint(source.names)]
@@ -189,8 +185,15 @@ def with_extreme(part: Part, typical: Values) -> Part | None:
     return None
 
 
+def _contest(
+    rivals: list[tuple[Draw, LinearForm]], sign: float, is_label: bool, values: Values
+) -> Distribution:
+    largest = Largest([_rival(draw, form, sign, values) for draw, form in rivals])
+    return largest.winner() if is_label else largest
+
+
 def _rival(draw: Draw, form: LinearForm, sign: float, values: Values) -> Affine:
-    slope = evaluate(add(*[coefficient for coefficient, _ in form.terms]), values)
+    slope = evaluate(form.slope, values)
     return Affine(draw.make(values), sign * evaluate(form.offset, values), sign * slope)
 
 

@@ -15,11 +15,13 @@ from bayesspec.expressions.tree import Call, Expr, Name
 from bayesspec.families import Distribution, Family, Fixed, Mixture
 from bayesspec.posterior.approximation import Approximation
 from bayesspec.posterior.chart import START, Chart, probit, start_points
-from bayesspec.posterior.cloud import Cloud, Scheme, rough_sample
+from bayesspec.posterior.choice import coordinate_of, piece
+from bayesspec.posterior.cloud import Cloud, Scheme
 from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.finite import Table, TooManyValues, network_table, table
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
-from bayesspec.posterior.pieces import Atoms, Blend, coordinate_of, piece
+from bayesspec.posterior.pieces import Atoms, Blend
+from bayesspec.posterior.sampling import rough_sample
 from bayesspec.posterior.schemes import (
     Estimate,
     inherited_error,
@@ -235,7 +237,7 @@ class Law:
         if self.discrete:
             near = np.round(chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
             best = approximation.measure(near, density=True)[1].argmax(axis=0)
-            return np.take_along_axis(near, best[None], 0)[0]
+            return np.asarray(np.take_along_axis(near, best[None], 0)[0])
         peak = np.where(chart.is_flat(), np.nan, chart.mode(min(self._aim, 1e-3)))
         if not approximation.atoms:
             return peak

@@ -11,7 +11,7 @@ from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.kinks import branches, switches
 from bayesspec.expressions.structure import linear_form
-from bayesspec.expressions.tree import Call, Expr, add, walk
+from bayesspec.expressions.tree import Call, Expr, walk
 from bayesspec.families import Distribution
 from bayesspec.posterior.grid import Lines
 from bayesspec.posterior.roots import crossings, joined, turning_points
@@ -114,7 +114,7 @@ class Line:
 
 def _linear_form(expr: Expr, name: str) -> tuple[Expr, Expr] | None:
     form = linear_form(expr, {name})
-    return form and (form.offset, add(*[coefficient for coefficient, _ in form.terms]))
+    return None if form is None else (form.offset, form.slope)
 
 
 def oscillates(expr: Expr) -> bool:

@@ -20,7 +20,7 @@ from bayesspec.expressions.evaluate import (
 )
 from bayesspec.expressions.structure import pick, select
 from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, Name, add, map_args, walk
-from bayesspec.families import Beta, Categorical, Distribution
+from bayesspec.families import Beta, Categorical, Dirichlet, Distribution
 from bayesspec.model.factors import chosen_case
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist
@@ -238,11 +238,7 @@ class _Lowering:
         chosen = self.selections.setdefault(name, {})
         key = b"" if elements is None else elements.tobytes()
         if key not in chosen:
-            several = (own for own, _ in chosen.values() if own is not None and len(own) > 1)
-            others = (
-                [own for own, _ in chosen.values()] if key and np.size(elements) > 1 else several
-            )
-            if any(np.any(elements == own) for own in others):
+            if elements is not None and any(np.any(elements == own) for own, _ in chosen.values()):
                 raise TooWide  # for some element, two selections are one and the same variable
             chosen[key] = (
                 elements,
@@ -352,7 +348,9 @@ class _Lowering:
         taken = [int(positions[0]) for positions, _ in earlier]
 
         def beta(values: Values) -> Distribution:
-            weights = make(values).concentration[..., 0, :]  # type: ignore[attr-defined]
+            dirichlet = make(values)
+            assert isinstance(dirichlet, Dirichlet)
+            weights = dirichlet.concentration[..., 0, :]
             own, left = take(weights, elements), np.delete(weights, taken, axis=-1)
             return Beta(own, left.sum(axis=-1, keepdims=True) - own)
 

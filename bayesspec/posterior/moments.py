@@ -101,7 +101,8 @@ def _is_guarded(expr: Expr, below: Expr) -> bool:
 def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
     expr, shape = fold(expr, posterior.known), (posterior.batch, parts[0].width)
     if has_pole(posterior, expr, set()):
-        return Moments(*np.full((2, *shape), np.nan), np.zeros(shape), np.array(True), POLE)
+        null = np.full(shape, np.nan)
+        return Moments(null, null, np.zeros(shape), np.array(True), POLE)
     unbounded = not all(map(math.isfinite, value_range(expr, posterior.ranges)))
     exists = np.ones((2, *shape), dtype=bool)
     linears = []

@@ -84,7 +84,8 @@ class NormalForms:
         if isinstance(expr, Call) and expr.op in COMPARISONS and all(a.names for a in expr.args):
             return Call(expr.op, self.reduce(expr.args[0] - expr.args[1]), ZERO)
         terms = expr.args if isinstance(expr, Call) and expr.op == "add" else (expr,)
-        offsets, linear = [], []
+        offsets: list[Expr] = []
+        linear: list[tuple[Expr, Expr]] = []
         for term in terms:
             if (form := linear_form(term, self.atoms.keys())) is not None:
                 offsets.append(form.offset)

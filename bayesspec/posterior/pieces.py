@@ -8,22 +8,12 @@ import numpy as np
 from scipy import special
 
 from bayesspec.arrays import Array
-from bayesspec.expressions.evaluate import evaluate
-from bayesspec.expressions.kinks import branches, is_smooth
-from bayesspec.expressions.structure import is_finite_valued
-from bayesspec.expressions.tree import Call, Constant, Expr, Name, number
 from bayesspec.families import Distribution
-from bayesspec.posterior.cloud import Builder, Cloud, Scheme, spread
-from bayesspec.posterior.events import LINE_COST
+from bayesspec.posterior.cloud import Cloud, spread
 from bayesspec.posterior.grid import REPLICATES, Marginal
-from bayesspec.posterior.limits import TooFine, TooWide
-from bayesspec.posterior.lines import Line, oscillates
-from bayesspec.posterior.roots import crossings
-from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
-from bayesspec.posterior.steps import Accuracy
+from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.transforms import Bijection
 
-LEVEL = Name("#level")
 CHUNK = 200_000
 Atoms = list[tuple[Array, Array]]
 
@@ -124,118 +114,6 @@ class Coordinate(Piece):
         return np.asarray(self.mass * self.marginal.cdf_error(self.bijection.coordinate(x)))
 
 
-class Pushforward(Piece):
-    """The mass along the line where the expression is below x, averaged over the other sources."""
-
-    def __init__(self, builder: Builder) -> None:
-        self.builder, self.expr = builder, builder.part.expr
-        self.cloud = builder.build()
-        self.size = 8 * self.cloud.weight[..., 0, 0, 0].size
-        self.noise = max([1e-10, *[grid.tolerance / 100 for grid in builder.part.grids]])
-        line, part = builder.scheme.line, builder.part
-        # The outer integrand bends, at a place that moves with x, where the line has an end. It
-        # jumps where the expression has a branch that the line does not move.
-        self.bypassed = len(_varying_branches(part)) > 1
-        is_pair = part.dimension == 2 and not part.grids and not builder.scheme.random
-        if self.bypassed and not is_pair:
-            raise TooFine
-        self.moving = is_pair and (
-            self.bypassed
-            or (isinstance(line, Draw) and _has_abrupt_end(line.make(self.cloud.values)))
-        )
-        if self.moving:
-            builder.jumps = [*part.kinks, *branches(self.expr - LEVEL)]
-
-    @cached_property
-    def scanned(self) -> tuple[Array, Array]:
-        assert self.cloud.line is not None
-        return self.cloud.line.scan_for(self.expr, self.builder.level)
-
-    def measure(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
-        if density and self.bypassed:
-            assert self.cloud.line is not None
-            step = 1e-5 * np.median(self.cloud.line.spacing) + 1e-10 * np.abs(x)
-            tail, later = (self.measure(at, upper, False)[0] for at in (x, x + step))
-            return tail, np.abs(later - tail)[0] / step
-        cloud = self.builder.build({LEVEL.name: x}) if self.moving else self.cloud
-        line = cloud.line
-        assert line is not None
-        if (straight := line.straight(self.expr)) is not None:
-            return _straight(cloud, line, *straight, x, upper, density)
-        curve = line.along(self.expr)
-        scan, values = line.scan_for(self.expr, self.builder.level) if self.moving else self.scanned
-        roots = crossings(curve, scan, values, x)
-        # The expression is below x on every other piece.
-        first = (values[:1] <= x) ^ upper
-        counted = first ^ (np.arange(len(roots) + 1).reshape(-1, *(1,) * cloud.rank) % 2 == 1)
-        tail = cloud.total((line.masses(roots) * counted).sum(axis=0))
-        if not density or not len(roots):
-            return tail, np.zeros(x.shape)
-        real = np.isfinite(roots)
-        t = np.where(real, roots, scan[len(scan) // 2])
-        step = 1e-5 * np.minimum(np.abs(t[:, None] - line.scan[[0, -1]]).min(axis=1), line.spacing)
-        step = np.maximum(step, 1e-11 * np.abs(t) + 1e-310)
-        slope = np.abs(curve(t + step) - curve(t - step)) / ((t + step) - (t - step))
-        pdf = np.where(real & (slope > 0), line.pdf(t) / slope, 0).sum(axis=0)
-        return tail, cloud.total(pdf).mean(axis=0)
-
-    def atoms(self) -> Atoms:
-        """Stretches of the line on which the expression is flat, as max(x, 0) is."""
-        part = self.builder.part
-        if (is_smooth(self.expr) and not part.discrete) or part.batch * part.width > 1:
-            return []
-        values = self.scanned[1]
-        flat = values[1:][(values[1:] == values[:-1]) & (np.diff(self.scanned[0], axis=0) > 0)]
-        found, counts = np.unique(flat, return_counts=True)
-        x = found[np.argsort(-counts, kind="stable")[:60]].reshape(-1, 1, 1)
-        if not len(x):
-            return []
-        below = x - 1e-12 * (np.abs(x) + np.median(np.abs(values - x[0])))
-        jump = (self.measure(x, False, False)[0] - self.measure(below, False, False)[0]).mean(
-            axis=0
-        )
-        return [(value, p) for value, p in zip(x, jump, strict=True) if p.item() > 1e-9]
-
-
-def _varying_branches(part: Part) -> set[frozenset[Expr]]:
-    """The sets of continuous variables that the expression's branches depend on."""
-    continuous = part.expr.names - part.discrete
-
-    def variables(expr: Expr) -> set[Expr]:
-        if isinstance(expr, Call) and expr.op != "take":
-            return set().union(*map(variables, expr.args))
-        return {expr} if expr.names & continuous else set()
-
-    return {frozenset(variables(branch)) for branch in branches(part.expr)} - {frozenset()}
-
-
-def _has_abrupt_end(dist: Distribution) -> bool:
-    """Whether an end of the support is so near the bulk that the density does not fade first."""
-    (low, high), (first, second) = (
-        dist.support(),
-        dist.quantile(np.array([0.1, 0.9]).reshape(2, *(1,) * np.ndim(dist.mean()))),
-    )
-    near = (second - first) / 4
-    return bool(np.any(dist.cdf(low + near) + dist.sf(high - near) > 1e-7))
-
-
-def _straight(
-    cloud: Cloud, line: Line, offset: Array, slope: Array, x: Array, upper: bool, density: bool
-) -> tuple[Array, Array]:
-    t, wants_lower = (x - offset) / slope, (slope > 0) != upper
-    if wants_lower.all() or not wants_lower.any():
-        tail = line.cdf(t) if wants_lower.all() else line.sf(t)
-    else:
-        tail = np.where(wants_lower, line.cdf(t), line.sf(t))
-    if not slope.all():
-        tail = np.where(slope == 0, (offset <= x) != upper, tail)
-    if not density:
-        return cloud.total(tail), np.zeros(())
-    return cloud.total(tail), cloud.total(
-        np.where(slope == 0, 0, line.pdf(t) / np.abs(slope))
-    ).mean(axis=0)
-
-
 class Sample(Piece):
     """Weighted random points."""
 
@@ -286,46 +164,3 @@ class Sample(Piece):
             (np.full((1, 1), x), np.full((1, 1), self.weights[self.values == x].sum()))
             for x in found[counts > 0.02 * self.values.size]
         ]
-
-
-def coordinate_of(part: Part) -> tuple[Integrated, int, Bijection] | None:
-    expr, source, element = part.expr, part.sources[-1] if part.sources else None, 0.0
-    if not isinstance(source, Integrated) or not all(
-        isinstance(s, Cells) for s in part.sources[:-1]
-    ):
-        return None
-    if isinstance(expr, Call) and expr.op == "take" and isinstance(expr.args[1], Constant):
-        expr, element = expr.args[0], number(expr.args[1]) or 0.0
-    if not isinstance(expr, Name) or expr.name not in source.step.coordinates:
-        return None
-    if part.width > 1:
-        raise TooWide
-    first, bijection = source.step.coordinates[expr.name]
-    return source, first + int(element), bijection.element(int(element))
-
-
-def piece(part: Part, scheme: Scheme, level: int, accuracy: Accuracy) -> Piece:
-    if own := coordinate_of(part):
-        source, coordinate, bijection = own
-        if (marginal := source.grid.marginal(coordinate, level)) is None:
-            raise TooFine
-        cells = [np.exp(s.log_weights).sum() for s in part.sources if isinstance(s, Cells)]
-        return Coordinate(marginal, bijection, np.prod(cells), source.grid.tolerance / 100)
-    builder = Builder(part, scheme, level, accuracy, part.kinks)
-    made: Piece
-    if part.leaf is not None and scheme.line is part.leaf:
-        builder.left_out = [part.leaf]
-        cloud = builder.build()
-        made = Blend(cloud, part.leaf.make(cloud.values))
-    elif scheme.line is not None:
-        builder.cost = LINE_COST
-        made = Pushforward(builder)
-        cloud = made.cloud
-    else:
-        builder.jumps = [*part.kinks, part.expr] if scheme.random else part.kinks
-        cloud = builder.build()
-        kind = Points if is_finite_valued(part.expr, part.discrete) else Sample
-        made = kind(cloud, evaluate(part.expr, cloud.values))
-    if not cloud.exact or oscillates(part.expr):
-        made.coarser = lambda: piece(part, scheme, level - 1, accuracy)
-    return made

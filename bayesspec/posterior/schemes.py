@@ -232,11 +232,17 @@ def refine(
         if not settled(max(enough, accepted / 3)) and tried[promising] < np.inf:
             improve(promising, aim)
     sampled_aim = tolerances(posterior, parts, True)[0]
-    if not settled(sampled_aim):
-        improve(chosen, sampled_aim)
+    everything = (
+        tuple([first, *rest][-1] for first, rest in zip(chosen, pending, strict=True))
+        if not settled(sampled_aim)
+        else chosen
+    )
+    for sampling in dict.fromkeys([chosen, everything]):
+        if not settled(sampled_aim):
+            improve(sampling, sampled_aim)
     if best is None:
         raise too_large("this question needs more nodes than any rule can hold")
-    return replace(best, met=(best.excess(accepted) <= 1).all(axis=0))
+    return replace(best, met=np.asarray((best.excess(accepted) <= 1).all(axis=0)))
 
 
 def _better(old: Estimate, new: Estimate, tolerance: float) -> Estimate:

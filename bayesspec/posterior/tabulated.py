@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import Values
 from bayesspec.families import Distribution
 from bayesspec.posterior.chart import invert
 from bayesspec.posterior.grid import Grid, Marginal
@@ -16,6 +17,10 @@ from bayesspec.posterior.transforms import Bijection
 class Tabulated(Distribution):
     def __init__(self, grid: Grid, marginal: Marginal, bijection: Bijection) -> None:
         self.grid, self.marginal, self.bijection = grid, marginal, bijection
+
+    def given(self, values: Values) -> Distribution:
+        """It has no parents."""
+        return self
 
     def support(self) -> tuple[Array, Array]:
         return self.bijection.value(np.array(-np.inf)), self.bijection.value(np.array(np.inf))
@@ -82,9 +87,7 @@ def with_tabulated(part: Part) -> Part:
         (name,), marginal = source.names, source.grid.marginal(0, 0)
         if marginal is not None and name in source.step.coordinates and _is_one_hump(marginal):
             dist = Tabulated(source.grid, marginal, source.step.coordinates[name][1].element(0))
-            sources[position] = Draw(
-                name, frozenset(), lambda _, d=dist: d, error=source.grid.error
-            )  # type: ignore[misc]
+            sources[position] = Draw(name, frozenset(), dist.given, error=source.grid.error)
     return replace(part, sources=tuple(sources)) if sources != list(part.sources) else part
 
 

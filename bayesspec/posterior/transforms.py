@@ -10,7 +10,7 @@ from bayesspec.arrays import Array
 
 @dataclass(frozen=True)
 class Bijection:
-    """Rising from `lower` to `upper`; None is an open end. A log or logit, where there is an end."""
+    """Rising from `lower` to `upper`; None is an open end. Else it undoes a log or logit."""
 
     lower: Array | None
     upper: Array | None
@@ -23,7 +23,7 @@ class Bijection:
             return np.asarray(lower + np.exp(u))
         # Measured from the nearer end, so that an end at zero keeps its precision.
         gap = (upper - lower) * special.expit(-np.abs(u))
-        return np.where(u < 0, lower + gap, upper - gap)
+        return np.asarray(np.where(u < 0, lower + gap, upper - gap))
 
     def log_gaps(self, u: Array) -> tuple[Array, Array]:
         """log(value - lower) and log(upper - value), with no rounding to an end."""

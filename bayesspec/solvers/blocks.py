@@ -59,7 +59,7 @@ class Block(ABC):
 def refuse_improper(bad: Array, variable: Variable, why: str) -> None:
     """`bad` is (..., batch, element)."""
     bad = np.atleast_2d(bad)
-    bad = bad.reshape(-1, *bad.shape[-2:]).any(axis=0)
+    bad = np.asarray(bad.reshape(-1, *bad.shape[-2:]).any(axis=0))
 
     def explain(_: int, element: int) -> Problem:
         many = variable.elements and bad.shape[-1] == len(variable.elements)
@@ -123,7 +123,7 @@ def positions_of(target: Expr) -> Array | None:
         return None
     positions = target.args[1]
     assert isinstance(positions, Constant)
-    return np.nan_to_num(np.atleast_2d(positions.value)[0]).astype(np.intp)
+    return np.asarray(np.nan_to_num(np.atleast_2d(positions.value)[0]), dtype=np.intp)
 
 
 def same_rows(first: Array | None, second: Array | None) -> bool:

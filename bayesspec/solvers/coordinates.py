@@ -11,7 +11,7 @@ from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.ranges import Range, value_range
 from bayesspec.expressions.structure import linear_form
-from bayesspec.expressions.tree import Call, Constant, Expr, Name, add
+from bayesspec.expressions.tree import Call, Constant, Expr, Name
 from bayesspec.model.factors import Factor
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Variable
@@ -176,7 +176,7 @@ def _walls(name: str, factors: Sequence[Factor]) -> tuple[list[Expr], list[Expr]
             form = linear_form(end, {name}) if end.names == {name} else None
             if form is None or any(target != Name(name) for _, target in form.terms):
                 continue
-            slope = evaluate(add(*[coefficient for coefficient, _ in form.terms]), {})
+            slope = evaluate(form.slope, {})
             limits = evaluate(factor.value - form.offset, {}) / slope
             is_upper = (slope > 0) != side
             counted = (evaluate(factor.weight, {}) != 0) & (slope != 0) & np.isfinite(limits)

@@ -1,6 +1,7 @@
 """Cut a parameter that has elements, with its factors, down to some of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +25,10 @@ def retargeted(factor: Factor, name: str, target: Expr) -> Factor:
     return factor.map(change)
 
 
+def _selected(elements: Array, vectors: Collection[str], expr: Expr) -> Expr:
+    return fold(select(expr, elements, vectors), {})
+
+
 def some_elements(
     variable: Variable,
     prior: Factor,
@@ -35,9 +40,7 @@ def some_elements(
     name, labels = variable.name, variable.elements or ()
     others = sizes.keys() - {name}
 
-    def chosen(expr: Expr) -> Expr:
-        return fold(select(expr, elements, others), {})
-
+    chosen = partial(_selected, elements, others)
     kept = []
     for factor in factors:
         positions = positions_of(target_of(factor, name) or Name(name))
@@ -50,7 +53,7 @@ def some_elements(
             if len(positions) > 1 and factor.observed:
                 factor = some_rows(factor, rows)
             elif len(positions) > 1:
-                factor = factor.map(lambda expr, rows=rows: fold(select(expr, rows, sizes), {}))  # type: ignore[misc]
+                factor = factor.map(partial(_selected, rows, sizes))
             kept.append(retargeted(factor, name, Call("take", Name(name), renumbered)))
     prior = prior.map(chosen)
     update = {"dist": prior.dist, "elements": tuple(labels[k] for k in elements)}

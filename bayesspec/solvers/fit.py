@@ -20,7 +20,8 @@ from bayesspec.posterior.schemes import EXACT
 from bayesspec.posterior.steps import Accuracy, Posterior
 from bayesspec.solvers.blocks import sizes_of
 from bayesspec.solvers.numeric import Settings
-from bayesspec.solvers.plan import Plan, Problem, plan
+from bayesspec.solvers.plan import plan
+from bayesspec.solvers.problem import Plan, Problem
 from bayesspec.solvers.solve import Solved, refuse_uninformed_improper, solve
 
 
@@ -110,7 +111,7 @@ class Fit:
     @cached_property
     def prior(self) -> Posterior | None:
         """None where the prior cannot be normalised as a whole."""
-        return self._without_data and self._posterior(self._without_data)
+        return None if self._without_data is None else self._posterior(self._without_data)
 
     @cached_property
     def improper(self) -> list[str]:

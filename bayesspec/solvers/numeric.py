@@ -134,7 +134,7 @@ class Density:
         return replace(self, arranged=turned).integrated(settings)
 
     def _blocks_refined(self, grid: Grid) -> bool:
-        """The outer rule cannot see an inner rule's bias, so each checks itself at typical nodes."""
+        """The outer rule cannot see an inner rule's bias, so each checks itself at its nodes."""
         numerical = [block for block in self.blocks if block.numerical]
         if not numerical or (nodes := grid.nodes(0)) is None:
             return False

@@ -32,7 +32,7 @@ def _listed(dist: Dist) -> Array | None:
 
 
 class Domains:
-    """An unbounded count is cut off, and the cut moves out until the tail beyond it is negligible."""
+    """An unbounded count is cut off, and the cut moves out until its tail is negligible."""
 
     def __init__(
         self,

@@ -19,7 +19,8 @@ from bayesspec.posterior.steps import Forward, Step, Switched
 from bayesspec.solvers.blocks import Block, Declined
 from bayesspec.solvers.numeric import Density, Settings
 from bayesspec.solvers.partition import MOST_VALUES, Domains, factor_potential, potential
-from bayesspec.solvers.plan import Component, Plan, Problem, plan
+from bayesspec.solvers.plan import plan
+from bayesspec.solvers.problem import Component, Plan, Problem
 from bayesspec.solvers.together import ERROR, together
 
 FEWEST_TOGETHER = 16
@@ -202,12 +203,14 @@ class _Run:
         for table in tables if math.prod(shape) <= MOST_VALUES else ():
             if table.names and set(table.names) <= set(names):
                 order = [table.names.index(name) for name in names if name in table.names]
-                own = (table.log > -np.inf).any(axis=-1).transpose(order)
+                own = np.transpose(table.log.max(axis=-1) > -np.inf, order)
                 possible &= own.reshape(
                     [n if name in table.names else 1 for name, n in zip(names, shape, strict=True)]
                 )
         if math.prod(shape) > MOST_VALUES or possible.sum() > MOST_CELLS:
-            message = f"over {MOST_CELLS:,} combinations of {', '.join(names)} each need their own integral"
+            message = (
+                f"over {MOST_CELLS:,} combinations of {', '.join(names)} each need an integral"
+            )
             raise error("unsupported", message, self.plan.finite[names[0]].path)
         places = [at for at in itertools.product(*map(range, shape)) if possible[at]]
         cells = [
@@ -219,13 +222,15 @@ class _Run:
             for cell in cells
         ]
         _refuse_unlike_improper_priors(problems)
-        log, branches = np.full((*shape, self.batch), -np.inf), []
+        log = np.full((*shape, self.batch), -np.inf)
+        branches: list[tuple[dict[str, float], Mapping[str, Step]]] = []
         for at, cell, problem in zip(places, cells, problems, strict=True):
             if (component, cell) not in self.cells:
                 self.cells[component, cell] = self._cell(problem)
             if (solved := self.cells[component, cell]) is not None:
                 log[at] = solved.log_evidence
-                branches.append((dict(zip(names, cell, strict=True)), solved.steps))
+                steps = {n: s for n, s in solved.steps.items() if not isinstance(s, Switched)}
+                branches.append((dict(zip(names, cell, strict=True)), steps))
         own_names = [
             *component.problem.unknowns,
             *[name for _, steps in branches for name in steps],
@@ -242,7 +247,7 @@ class _Run:
             raise
         if solved.network is not None:
             name = next(iter(solved.plan.finite))
-            message = "a mixture or discrete prior inside a case needs a closed form; make it a case of its own"
+            message = "a mixture prior inside a case needs a closed form; give it cases of its own"
             raise error("unsupported", message, solved.plan.finite[name].path)
         return solved
 

@@ -13,7 +13,7 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.structure import linear_form
-from bayesspec.expressions.tree import Constant, add, walk
+from bayesspec.expressions.tree import Constant, walk
 from bayesspec.families import Distribution
 from bayesspec.model.instantiate import instantiate
 from bayesspec.posterior.interpolated import BEND, Interpolated, stretch
@@ -23,7 +23,7 @@ from bayesspec.posterior.roots import gather, joined
 from bayesspec.posterior.rules import leading
 from bayesspec.posterior.steps import Closed
 from bayesspec.solvers.blocks import CHUNK
-from bayesspec.solvers.groups import climb
+from bayesspec.solvers.groups.peaks import climb
 from bayesspec.solvers.hints import _arguments
 from bayesspec.solvers.numeric import Density
 
@@ -105,7 +105,7 @@ class _Rule:
         for _, value, location, _ in _arguments(self.density.terms, "location"):
             form = linear_form(location - value, {self.name})
             if form is not None and (location - value).names == {self.name}:
-                slope = evaluate(add(*[coefficient for coefficient, _ in form.terms]), {})
+                slope = evaluate(form.slope, {})
                 roots = np.sort(np.atleast_2d(-evaluate(form.offset, {}) / slope), axis=1)
                 chosen = np.linspace(0, roots.shape[1] - 1, min(roots.shape[1], MOST_PROBES))
                 found.append(roots.T[chosen.round().astype(np.intp), :, None])

@@ -13,6 +13,7 @@ from bayesspec.errors import SpecError
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.parse import PLAIN_NUMBER
 from bayesspec.model.bind import Records
+from bayesspec.model.compile import compile_model
 from bayesspec.spec import Power, Range, Scenario, Sensitivity
 from bayesspec.studies.auto import auto_table
 from bayesspec.studies.sweeps import Sweep
@@ -20,6 +21,7 @@ from bayesspec.studies.table import STATUSES, Table, tabulate, tracked
 from bayesspec.studies.tipping import tipping_table
 
 Warn = Callable[[str, str], None]
+INCOMPARABLE = "evidence_not_comparable"
 Inputs = dict[str, Sequence[Any]]
 
 
@@ -61,21 +63,11 @@ def sensitivity_fields(job: Job, warn: Warn) -> dict[str, Any]:
         elif asked.tipping:
             inputs, table = tipping_table(job, asked.tipping, paths)
         elif asked.vary:
-            inputs, table = _varied(
-                job,
-                asked.vary,
-                paths,
-                lambda m, n=name: warn("evidence_not_comparable", f"{n}: {m}"),
-            )  # type: ignore[misc]
+            inputs, table = _varied(job, asked.vary, paths, warn)
         elif asked.power:
             inputs, table = _powers(job, asked.power, paths, warn)
         else:
-            inputs, table = _scenarios(
-                job,
-                asked.scenarios or {},
-                paths,
-                lambda m, n=name: warn("evidence_not_comparable", f"{n}: {m}"),
-            )  # type: ignore[misc]
+            inputs, table = _scenarios(job, asked.scenarios or {}, paths, warn)
         crossed = inputs.pop("#crossed", None)
         tables[name], digests[name] = table.records(inputs), _digest(table)
         for record, flag in zip(tables[name], crossed or (), strict=False):
@@ -100,9 +92,7 @@ def warn_of_failures(name: str, table: Table, warn: Warn) -> None:
 def _digest(table: Table) -> dict[str, Any]:
     ranges, changes = {}, {}
     for path, column in table.columns.items():
-        known = column[
-            np.not_equal(column, None) if column.dtype == object else np.isfinite(column)
-        ]  # type: ignore[call-overload]
+        known = column[column.astype(bool) if column.dtype == object else np.isfinite(column)]
         if path.startswith("decisions.") and path.endswith(".best"):
             changes[path[len("decisions.") : -len(".best")]] = len(set(known.tolist())) > 1
         if column.dtype != object and len(known):
@@ -126,13 +116,15 @@ def _shown(column: Array) -> list[Any]:
 
 
 def _varied(
-    job: Job, axes: Mapping[str, list[str] | Range], paths: list[str], warn: Callable[[str], None]
+    job: Job, axes: Mapping[str, list[str] | Range], paths: list[str], warn: Warn
 ) -> tuple[Inputs, Table]:
     grids = np.meshgrid(*map(_points, axes.values()), indexing="ij")
     values = {name: grid.ravel() for name, grid in zip(axes, grids, strict=True)}
     sweep = Sweep(job, list(axes))
     if sweep.changes_data() and "log_evidence" in paths:
-        warn("the records' evidences are of different data, so they cannot be compared")
+        warn(
+            INCOMPARABLE, f"varying {', '.join(axes)} changes the data, so evidences do not compare"
+        )
     return {name: _shown(column) for name, column in values.items()}, sweep.table(values, paths)
 
 
@@ -150,7 +142,7 @@ def _powers(job: Job, asked: Power, paths: list[str], warn: Warn) -> tuple[Input
                 warn("power_has_no_effect", f"the prior of {name} is flat, so no power changes it")
     if set(asked.likelihood) != {1} and "log_evidence" in paths:
         warn(
-            "evidence_not_comparable",
+            INCOMPARABLE,
             "evidences under different likelihood powers cannot be compared",
         )
     records = Records(len(pairs), prior_power=pairs[:, 0], likelihood_power=pairs[:, 1])
@@ -176,7 +168,8 @@ def _in_scenario(job: Job, scenario: Scenario) -> Job:
 def _check_scenario(job: Job, scenario: Scenario, path: tuple[str, ...]) -> None:
     """A mistake in what a scenario says is the spec's, and is placed where it was typed."""
     try:
-        _in_scenario(job, scenario).model  # noqa: B018
+        own = _in_scenario(job, scenario)
+        compile_model(own.spec, own.dataset)
     except SpecError as failure:
         moved = [
             replace(
@@ -191,7 +184,7 @@ def _check_scenario(job: Job, scenario: Scenario, path: tuple[str, ...]) -> None
 
 
 def _scenarios(
-    job: Job, scenarios: Mapping[str, Scenario], paths: list[str], warn: Callable[[str], None]
+    job: Job, scenarios: Mapping[str, Scenario], paths: list[str], warn: Warn
 ) -> tuple[Inputs, Table]:
     table, seen = Table(len(scenarios)), set()
     for k, scenario in enumerate(scenarios.values()):
@@ -205,5 +198,5 @@ def _scenarios(
                 )
             )
     if len(seen) > 1 and "log_evidence" in paths:
-        warn("the scenarios observe different data, so their evidences cannot be compared")
+        warn(INCOMPARABLE, "the scenarios observe different data, so evidences do not compare")
     return {"scenario": list(scenarios)}, table

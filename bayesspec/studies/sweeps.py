@@ -11,7 +11,7 @@ from bayesspec.data import inline_table
 from bayesspec.errors import SpecError, error
 from bayesspec.expressions.parse import parse
 from bayesspec.model.bind import Records
-from bayesspec.model.scope import NeedsNumber
+from bayesspec.model.context import NeedsNumber
 from bayesspec.spec import Spec
 from bayesspec.studies.table import Table, tabulate
 

@@ -51,10 +51,10 @@ class Table:
         columns: dict[str, Sequence[Any]] = {f"input.{name}": x for name, x in inputs.items()}
         columns["status"] = [STATUSES[code] for code in self.status.tolist()]
         for name, values in self.columns.items():
-            nulls = values.dtype != object and not np.isfinite(values).all()
-            columns[name] = (
-                np.where(np.isfinite(values), values, None) if nulls else values
-            ).tolist()  # type: ignore[call-overload]
+            cells = values.astype(object)
+            if values.dtype != object:
+                cells[~np.isfinite(values)] = None
+            columns[name] = cells.tolist()
         records = [
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
         ]

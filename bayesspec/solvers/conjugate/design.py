@@ -108,8 +108,10 @@ class Design:
         scale = np.where(weight != 0, np.sqrt(weight) / sd, 0)
         parts = [evaluate(x, values) for x in (self.form.offset, *[c for c, _ in self.form.terms])]
         designs = [
-            t.args[1].value for _, t in self.form.terms if isinstance(t, Call) and t.op == "dot"
-        ]  # type: ignore[attr-defined]
+            evaluate(t.args[1], {})
+            for _, t in self.form.terms
+            if isinstance(t, Call) and t.op == "dot"
+        ]
         shapes = [np.shape(x) for x in (scale, *parts, *[design[:, 0] for design in designs])]
         shape = np.broadcast_shapes((1, self.length), *shapes)
         extra = sum(columns.stop - columns.start for columns in self.extra.values())

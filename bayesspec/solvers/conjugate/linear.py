@@ -148,10 +148,9 @@ class LinearNormal(Block, Gaussian):
         for block in blocks:
             matrix[..., places[start : start + block.shape[-2]], :] = block
             start += block.shape[-2]
-        usable = np.isfinite(matrix).all(axis=(-1, -2))
-        triangle = np.linalg.qr(
-            np.where(usable[..., None, None], matrix, 0) if not usable.all() else matrix, mode="r"
-        )
+        usable = np.asarray(np.isfinite(matrix).all(axis=(-1, -2)))
+        matrix[~usable] = 0
+        triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
         log_diagonal = np.log(np.abs(np.diagonal(triangle, axis1=-2, axis2=-1)[..., :-1])).sum(-1)
         for j, pivot in enumerate(pivots):
             log_diagonal = log_diagonal + np.log(np.abs(pivot[..., j])).sum(axis=-1)

@@ -153,7 +153,7 @@ class ScalarBlock(Block, Closed):
     def _solve(
         self, dist: Dist, values: Values, statistics: Pair, bounds: Pair, weigh: bool
     ) -> tuple[Distribution, Array]:
-        """The posterior within bounds, and if `weigh` the log integral of prior × likelihood there."""
+        """The posterior within bounds and, if `weigh`, the log of its unnormalised mass."""
         if dist.family == "Mixture":
             solved = [self._solve(part, values, statistics, bounds, True) for part in dist.parts]
             weights = [evaluate(weight, values) for weight in dist.args.values()]
@@ -213,7 +213,7 @@ class ScalarBlock(Block, Closed):
         """The block of just these elements, so that a few of many cost no more than a few."""
         if elements is None or np.array_equal(elements, np.arange(size_of(self.variable) or 0)):
             return self, None
-        distinct, order = np.unique(elements, return_inverse=True)
+        distinct = np.unique(elements)
         factors = [use.factor for use in self.uses]
         variable, prior, factors = some_elements(
             self.variable, self.prior, factors, distinct, self.sizes

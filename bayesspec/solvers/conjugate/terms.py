@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from bayesspec.expressions.structure import linear_form, power_of
-from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, Name, add, map_args, number
+from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, Name, map_args, number
 from bayesspec.model.factors import Factor
 from bayesspec.solvers.conjugate.kernels import (
     BetaKernel,
@@ -86,7 +86,8 @@ def match(factor: Factor, name: str) -> Term | None:
 
 
 def _matches(factor: Factor, name: str) -> Iterator[Term]:
-    dist, y, seen = factor.dist, factor.value, ONE
+    dist, y = factor.dist, factor.value
+    seen: Expr = ONE
     if dist.family == "Censored" and dist.parts[0].family == "Exponential":
         flags = dist.args
         if flags["left"] != ZERO or number(flags["until"]) is None or flags["right"].names:
@@ -115,7 +116,7 @@ def _matches(factor: Factor, name: str) -> Iterator[Term]:
         multiple = at_one(arg, name) if exponent == 1 else at_one(arg, name) ** exponent
         yield Term(GammaKernel(power * exponent), (events * seen, exposure * multiple), label)
     if (family, key) == ("Normal", "mean") and (form := linear_form(arg, {name})):
-        slope = add(*[coefficient for coefficient, _ in form.terms]) / args["sd"]
+        slope = form.slope / args["sd"]
         yield Term(NormalKernel(), (slope**2, slope * (y - form.offset) / args["sd"]), label)
     if (family, key, power) == ("Uniform", "upper", 1) and args["lower"] == ZERO:
         yield Term(ParetoKernel(), (ONE, y / at_one(arg, name)), label)

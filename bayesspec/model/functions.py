@@ -1,0 +1,73 @@
+"""Compile calls of functions."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from bayesspec.errors import did_you_mean, error
+from bayesspec.expressions.evaluate import FUNCTIONS
+from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name
+from bayesspec.model.axes import (
+    Typed,
+    align,
+)
+from bayesspec.model.context import Context
+
+if TYPE_CHECKING:
+    from bayesspec.model.scope import Scope
+
+REDUCTIONS = ("sum", "mean", "sd", "count", "argmax", "argmin")
+KNOWN_FUNCTIONS = (*FUNCTIONS, *REDUCTIONS, "min", "max", "lag", "linear")
+
+
+def function(scope: "Scope", node: Call, context: Context) -> Typed:
+    name, args = node.op.removesuffix("()"), node.args
+    if name not in KNOWN_FUNCTIONS:
+        message = f"{name} is not a function{did_you_mean(name, KNOWN_FUNCTIONS)}"
+        raise error("spec", message, fragment=name)
+    if name in ("min", "max") and len(args) > 1 and not node.keywords:
+        exprs, axis = align([scope.number(arg, context) for arg in args])
+        return Typed(Call(name, *exprs), axis)
+    if node.keywords or len(args) != (2 if name == "lag" else 1):
+        wanted = "a column and a number of rows" if name == "lag" else "one unnamed argument"
+        raise error("spec", f"{name}() takes {wanted}", fragment=name)
+    if name == "linear":
+        return _linear(scope, args[0], context)
+    if name == "lag":
+        return _lag(scope, args[0], args[1], context)
+    if name in FUNCTIONS:
+        inner = scope.number(args[0], context)
+        return Typed(Call(name, inner.expr), inner.axis)
+    inner = scope.number(args[0], scope.rows)
+    if inner.axis is None and not inner.expr.names:
+        inner = replace(inner, expr=Call("vector", inner.expr))
+    op = {"min": "least", "max": "greatest"}.get(name, name)
+    reduced = Call(op, inner.expr, scope.columns.repeats(inner.axis))
+    if not name.startswith("arg"):
+        return Typed(reduced)
+    if inner.axis is None or inner.axis.levels is None:
+        raise error("spec", f"{name}() needs a parameter with elements, or a table")
+    return Typed(reduced, labels=inner.axis.levels)
+
+
+def _lag(scope: "Scope", node: Expr, steps: Expr, context: Context) -> Typed:
+    if context.kind != "rows":
+        hint = "define the lag as a column, and give that column's new values with `at`"
+        raise error("spec", "lag() works on the rows of the data only", hint=hint)
+    column, rows = scope.number(node, context), scope.constant(steps, "a lag")
+    if column.axis is None or column.axis.levels is not None:
+        raise error("spec", "lag() needs a data column", fragment="lag")
+    if rows.size != 1 or not rows[0] >= 1 or rows[0] % 1:
+        raise error("spec", "a lag must be a whole number of rows, at least 1", fragment="lag")
+    if scope.columns.repeats(column.axis) != ONE:
+        raise error("spec", "lag() has no meaning on rows with `repeat`", fragment="lag")
+    return Typed(Call("lag", column.expr, Constant(min(rows[0], 1e15))), column.axis)
+
+
+def _linear(scope: "Scope", node: Expr, context: Context) -> Typed:
+    if isinstance(node, Name):
+        scope.named(node.name, context)
+    if not isinstance(node, Name) or node.name not in scope.predictors:
+        message = "linear() needs a parameter that has `predictors` in parameter_space"
+        raise error("spec", message, fragment="linear")
+    exprs, axis = align([scope.number(x, context) for x in scope.predictors[node.name]])
+    return Typed(Call("dot", node, Call("design", *exprs)), axis)

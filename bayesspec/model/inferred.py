@@ -1,0 +1,48 @@
+"""Bounds that a parameter's use implies."""
+
+import numpy as np
+
+from bayesspec.expressions.tree import ZERO, Call, Constant, Expr, Name
+from bayesspec.model.axes import label_of
+from bayesspec.model.ir import Variable, Written
+from bayesspec.model.scope import Scope
+from bayesspec.model.spaces import truncated
+from bayesspec.model.support import ranges_of, support
+
+
+def infer_bounds(scope: Scope, calls: list[Written]) -> list[tuple[str, str]]:
+    """A parameter that is used as an sd or a probability can take only such values."""
+    variables, notes = scope.variables, []
+    uses = [
+        (target.name, written, key)
+        for written in calls
+        if written.guard is None
+        for key, arg in written.args.items()
+        if isinstance(target := _whole_of(arg), Name)
+        and target.name in variables
+        and variables[target.name].role == "parameter"
+        and not variables[target.name].discrete
+    ]
+    ranges = ranges_of(variables) if uses else {}
+    for name, written, key in uses:
+        negative, large, share = written.form.arguments[key].holds(np.array([-1.0, 2.0, 0.5]))
+        variable, (low, high) = variables[name], ranges[name]
+        lower = ZERO if share and not negative and low < 0 else None
+        upper = Constant(1) if share and not large and high > 1 else None
+        if (lower or upper) and not _bounded_by_data(variable, scope):
+            dist = truncated(variable.dist, lower, upper)
+            variables[name] = variable.model_copy(update={"dist": dist})
+            ranges[name] = (max(low, 0.0), 1.0 if upper else high)
+            span = f"[0, {label_of(ranges[name][1])}]" if upper else "positive values"
+            message = f"{name} is {written.family}'s {key}, so its prior is truncated to {span}"
+            notes.append(("inferred_bound", message))
+    return notes
+
+
+def _whole_of(expr: Expr) -> Expr:
+    return expr.args[0] if isinstance(expr, Call) and expr.op == "take" else expr
+
+
+def _bounded_by_data(variable: Variable, scope: Scope) -> bool:
+    """Its range is not known until the data is, so nothing is inferred."""
+    return any(not end.names.issubset(scope.unknowns) for end in support(variable.dist))

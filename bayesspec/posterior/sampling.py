@@ -1,0 +1,70 @@
+"""A part's sources at given uniform scores."""
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import Values, evaluate
+from bayesspec.posterior.grid import REPLICATES
+from bayesspec.posterior.limits import TooWide
+from bayesspec.posterior.rules import (
+    leading,
+)
+from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
+
+
+def sample(source: Cells | Draw | Integrated, values: Values, u: Array) -> tuple[Values, Array]:
+    """The source at uniform scores, and the total probability of the cells that it is among."""
+    if isinstance(source, Draw):
+        return {
+            source.name: source.make(values).quantile(leading(u, 3), leading(1 - u, 3))
+        }, np.ones(())
+    if isinstance(source, Integrated):
+        return source.at(_grid_points(source, u)[:, None, None, None, :]), np.ones(())
+    weights = np.exp(source.log_weights)
+    if weights.shape[1] > 1 and len(weights) > 1:
+        raise TooWide
+    chosen = _inverse(weights[:, 0], u)
+    return {n: leading(x[chosen], 3) for n, x in source.values.items()}, weights.sum(axis=0)[
+        :, None
+    ]
+
+
+def rough_sample(part: Part, count: int = 96) -> Array:
+    """The expression at a few evenly scattered points: enough to tell where its bulk is."""
+    values: dict[str, Array] = {}
+    rng = np.random.default_rng(0)
+    for source in part.sources:
+        u = rng.permutation((np.arange(count) + 0.5) / count)
+        if isinstance(source, Cells):
+            values |= {
+                name: x[source.log_weights.argmax(axis=0), None]
+                for name, x in source.values.items()
+            }
+        elif isinstance(source, Integrated):
+            nodes = source.nodes(0)
+            values |= source.at(nodes.points[_inverse(nodes.weights, u), None, None, None, :])
+        elif isinstance(source, Draw):
+            values |= sample(source, values, u)[0]
+    return np.asarray(evaluate(part.expr, values) + np.zeros((count, 1, part.batch, part.width)))
+
+
+def _inverse(weights: Array, u: Array) -> Array:
+    cumulative = np.cumsum(weights)
+    return np.asarray(np.searchsorted(cumulative[:-1], u * cumulative[-1]))
+
+
+def _grid_points(source: Integrated, u: Array) -> Array:
+    marginal = source.grid.marginal(0, 0) if source.grid.dimension == 1 else None
+    if marginal is not None:
+        edges = marginal.edges
+        fine = np.interp(np.arange(0, len(edges) - 1, 1 / 256), np.arange(len(edges)), edges)
+        return np.asarray(np.interp(u, np.maximum.accumulate(marginal.cdf(fine)), fine))[:, None]
+    # Alternate replicates draw on two rules, so that their spread shows the rules' own bias.
+    rules = [source.grid.nodes(1) or source.nodes(-1), source.nodes(0)]
+    if source.grid.method == "sobol":
+        rules = [source.nodes(0)]
+    blocks = np.array_split(u, REPLICATES)
+    chosen = [rules[k % len(rules)] for k in range(REPLICATES)]
+    return np.concatenate(
+        [n.points[_inverse(n.weights, b)] for n, b in zip(chosen, blocks, strict=True)]
+    )
