@@ -1,0 +1,148 @@
+"""The linear-normal kernel, against dense multivariate normal algebra."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from solving import assert_summary, refusal, solved
+
+RNG = np.random.default_rng(5)
+ROWS, GROUPS = 70, 15
+GROUP = np.concatenate([np.arange(GROUPS), RNG.integers(0, GROUPS - 2, ROWS - GROUPS)])
+OTHER = np.concatenate([np.arange(4), RNG.integers(0, 4, ROWS - 4)])
+X, SE = RNG.normal(size=ROWS), RNG.uniform(0.5, 2, ROWS)
+Y = 1 + X + RNG.normal(size=GROUPS)[GROUP] + RNG.normal(size=ROWS)
+DATA = {"g": GROUP, "h": OTHER, "x": X, "se": SE, "y": Y}
+
+
+def dense(design, prior_covariance, sd):
+    marginal = design @ prior_covariance @ design.T + np.diag(sd**2 * np.ones(ROWS))
+    gain = prior_covariance @ design.T @ np.linalg.inv(marginal)
+    covariance = prior_covariance - gain @ design @ prior_covariance
+    return stats.multivariate_normal.logpdf(Y, cov=marginal), gain @ Y, covariance
+
+
+@pytest.mark.parametrize("tau", [1e-12, 0.7, 300.0])
+def test_varying_intercepts_and_slopes_with_a_crossed_effect(tau):
+    result = solved(
+        f"""
+parameter_space: {{u: {{per: g}}, v: {{per: g}}, w: {{per: h}}}}
+define: {{contrast: "u[3] - u[4] + 2 * v[3] + w[1]"}}
+prior:
+  a: Normal(0, 3)
+  u: Normal(a, {tau})
+  v: Normal(0, 0.5)
+  w: Normal(0, {tau})
+sampling_model: {{y: "Normal(u[g] + v[g] * x + w[h], se)"}}""",
+        DATA,
+    )
+    ones = np.eye(GROUPS)[GROUP]
+    design = np.hstack([ones, ones * X[:, None], np.eye(4)[OTHER]])
+    prior = np.diag([tau**2] * GROUPS + [0.25] * GROUPS + [tau**2] * 4)
+    prior[:GROUPS, :GROUPS] += 9
+    evidence, mean, covariance = dense(design, prior, SE)
+    contrast = np.zeros(len(mean))
+    contrast[[3, 4, GROUPS + 3, 2 * GROUPS + 1]] = 1, -1, 2, 1
+    assert result.solver.name == "conjugate"
+    assert result.log_evidence == pytest.approx(evidence, abs=1e-7)
+    for name, weights in (("v[14]", np.eye(len(mean))[GROUPS + 14]), ("contrast", contrast)):
+        summary = result.posterior[name]
+        assert summary.mean == pytest.approx(weights @ mean, abs=1e-7)
+        assert summary.sd == pytest.approx(np.sqrt(weights @ covariance @ weights), rel=1e-6)
+
+
+def test_flat_priors_give_least_squares_with_student_errors():
+    year = 1990 + np.arange(ROWS)
+    result = solved(
+        """
+parameter_space: {b: {predictors: [year, kind]}}
+prior: {a: Flat(), b: Flat(), s: LogFlat()}
+sampling_model: {y: "Normal(a + linear(b), s)"}
+report:
+  predict:
+    next: {distribution: "Normal(a + linear(b), s)", at: {year: [2100], kind: [k2]}}""",
+        {"year": year, "kind": [f"k{k}" for k in OTHER], "y": Y},
+    )
+    design = np.column_stack([np.ones(ROWS), year - 2000, np.eye(4)[OTHER][:, 1:]])
+    beta, squares, *_ = np.linalg.lstsq(design, Y)
+    spread = np.linalg.inv(design.T @ design) * squares[0] / (ROWS - 5)
+    assert_summary(
+        result.posterior["b[year]"], stats.t(ROWS - 5, beta[1], spread[1, 1] ** 0.5), 1e-9
+    )
+    assert_summary(
+        result.posterior["b[kind=k3]"], stats.t(ROWS - 5, beta[4], spread[4, 4] ** 0.5), 1e-9
+    )
+    new = np.array([1, 100, 0, 1, 0])
+    scale = np.sqrt(new @ spread @ new + squares[0] / (ROWS - 5))
+    assert_summary(result.predictions["next[1]"], stats.t(ROWS - 5, new @ beta, scale), 1e-9)
+
+
+def test_centred_and_non_centred_forms_agree():
+    common = 'mu: "Normal(0, 5)", tau: HalfCauchy(5), s: HalfNormal(2)'
+    likelihood = '\nsampling_model: {y: "Normal(theta[g], s)"}'
+    centred = solved(
+        f'parameter_space: {{theta: {{per: g}}}}\nprior: {{{common}, theta: "Normal(mu, tau)"}}'
+        + likelihood,
+        DATA,
+    )
+    shifted = solved(
+        "parameter_space: {z: {per: g}}\ndefine: {theta: mu + tau * z}\n"
+        f'prior: {{{common}, z: "Normal(0, 1)"}}' + likelihood,
+        DATA,
+    )
+    assert shifted.solver.method == centred.solver.method == "lattice + linear-normal"
+    assert shifted.log_evidence == pytest.approx(centred.log_evidence, abs=1e-4)
+    assert shifted.posterior["theta[2]"].upper == pytest.approx(
+        centred.posterior["theta[2]"].upper, abs=1e-4
+    )
+
+
+def test_a_student_coefficient_stays_on_the_grid():
+    result = solved(
+        'prior: {a: "Normal(0, 3)", b: "StudentT(3, 0, 1)"}\n'
+        'sampling_model: {y: "Normal(a + b * x, se)"}',
+        DATA,
+    )
+    b = np.linspace(-1, 3, 401)
+    noise = stats.multivariate_normal(cov=np.diag(SE**2) + 9)
+    density = noise.pdf(Y - b[:, None] * X) * stats.t.pdf(b, 3)
+    assert result.solver.method == "panels + linear-normal"
+    assert result.log_evidence == pytest.approx(np.log(np.trapezoid(density, b)), abs=1e-8)
+    assert result.posterior["b"].mean == pytest.approx(b @ density / density.sum(), abs=1e-8)
+
+
+def test_collinear_flat_coefficients_are_refused():
+    error = refusal(
+        'prior: {a: Flat(), b: Flat(), s: HalfNormal(1)}\nsampling_model: {y: "Normal(a + b * x, s)"}\n'
+        "data: {x: [2, 2, 2], y: [1, 3, 2]}"
+    )
+    assert error.code == "improper_posterior"
+
+
+def test_many_groups_each_get_a_summary_in_their_own_table():
+    count = 1200
+    y = RNG.normal(size=count) * 2
+    result = solved(
+        'parameter_space: {u: {per: row}}\nprior: {mu: "Normal(0, 5)", tau: HalfNormal(3), u: "Normal(mu, tau)"}\n'
+        'sampling_model: {y: "Normal(u[row], 1)"}',
+        {"y": y},
+    )
+    tau = np.linspace(1.2, 2.4, 601)[:, None]
+    precision = count / (1 + tau**2) + 1 / 25
+    mu = y.sum() / (1 + tau**2) / precision
+    log = stats.norm.logpdf(y, mu, np.sqrt(1 + tau**2)).sum(axis=1, keepdims=True)
+    log += stats.norm.logpdf(mu, 0, 5) - np.log(precision) / 2 + stats.halfnorm.logpdf(tau, scale=3)
+    weight = np.exp(log - log.max()) / np.exp(log - log.max()).sum()
+    means = (weight * (mu + tau**2 * y) / (1 + tau**2)).sum(axis=0)
+    assert set(result.posterior) == {"mu", "tau"}
+    assert [row["mean"] for row in result.side_tables["u"]] == pytest.approx(means, abs=1e-6)
+
+
+def test_too_many_parameters_are_refused_before_any_work():
+    error = refusal(
+        'parameter_space: {s: {per: [a, b]}}\nprior: {s: "Normal(0, 1)"}\n'
+        'sampling_model: {y: "Bernoulli(logit=s[a] - s[b])"}',
+        {"a": np.arange(30), "b": np.arange(30) + 1, "y": np.ones(30)},
+    )
+    assert error.code == "unsupported"
+    assert "31 parameters" in error.message
+    assert "export" in error.hint
