@@ -156,5 +156,5 @@ def test_the_marginal_of_a_parameter_bounded_by_another():
 def test_a_highest_density_interval_has_its_mass_and_level_ends(prior, known):
     ((low, high),) = solved(f"prior:\n  a: {prior}").posterior["a"].hdi
     assert known.cdf(high) - known.cdf(low) == pytest.approx(0.95, abs=1e-7)
-    shift = known.ppf(known.cdf([low, high]) + [[1e-4], [-min(1e-4, known.cdf(low))]])
+    shift = known.ppf(np.add(known.cdf([low, high]), [[1e-4], [-min(1e-4, known.cdf(low))]]))
     assert np.all(np.diff(shift) >= (high - low) * (1 - 1e-8))
