@@ -36,6 +36,7 @@ class Answers:
         self.job, self.model, self.fit = job, job.model, fit
         self.batch = fit.joint.batch
         self.shortfalls: dict[str, Array] = {}  # what missed its tolerance, in which records
+        self._values_information = True
         self.chance = cache(self._chance)
         self.decision = cache(self._decision)
         self.prior_law = cache(self._prior_law)
@@ -110,7 +111,9 @@ class Answers:
 
     def _decision(self, name: str) -> Decision:
         try:
-            decision = decide(self.fit.posterior, self.model.choices[name])
+            decision = decide(
+                self.fit.posterior, self.model.choices[name], self._values_information
+            )
         except SpecError as failure:
             raise failure.at(("report", "decisions", name)) from None
         self.note(name, decision.met[:, None])
@@ -141,6 +144,7 @@ class Answers:
         """Each path's value in each record. Labels are objects, and a null number is NaN."""
         columns: dict[str, Array] = {}
         grouped = defaultdict(list)
+        self._values_information = any(path.field == "value_of_information" for path in paths)
         for path in paths:
             if path.section in SUMMARIES:
                 grouped[path.section, path.name].append(path)

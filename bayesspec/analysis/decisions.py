@@ -12,7 +12,7 @@ from bayesspec.expressions.tree import Call, Constant, Expr, substitute
 from bayesspec.model.inputs import refuse
 from bayesspec.model.ir import Choice
 from bayesspec.model.questions import ACTION
-from bayesspec.posterior.expectation import expectation
+from bayesspec.posterior.expectation import expectations
 from bayesspec.posterior.moments import Moments
 from bayesspec.posterior.steps import Posterior
 
@@ -30,7 +30,7 @@ class Decision:
     met: Array
 
 
-def decide(posterior: Posterior, choice: Choice) -> Decision:
+def decide(posterior: Posterior, choice: Choice, value_information: bool) -> Decision:
     if choice.loss is not None and choice.between is not None:
         low, high = (
             evaluate(fold(x, posterior.known), {}) + np.zeros((posterior.batch, 1))
@@ -38,14 +38,17 @@ def decide(posterior: Posterior, choice: Choice) -> Decision:
         )
         refuse(~(low < high), lambda *_: Problem("spec", "`between` must go from low to high"))
         return _continuous(posterior, choice.loss, low, high)
-    losses = {name: expectation(posterior, loss) for name, loss in choice.losses.items()}
-    means = np.array([own.mean[:, 0] for own in losses.values()])
-    informed = expectation(posterior, Call("min", *choice.losses.values()))
-    every = [*losses.values(), informed]
+    losses = list(choice.losses.values())
+    every = expectations(
+        posterior, [*losses, Call("min", *losses)][: len(losses) + value_information]
+    )
+    means = np.array([own.mean[:, 0] for own in every[: len(losses)]])
+    informed = every[-1]
+    saving = np.maximum(means.min(axis=0) - informed.mean[:, 0], 0)
     return Decision(
         best=np.where(np.isnan(means).any(axis=0), np.nan, means.argmin(axis=0)),
-        expected_loss=dict(zip(losses, means, strict=True)),
-        value_of_information=np.maximum(means.min(axis=0) - informed.mean[:, 0], 0),
+        expected_loss=dict(zip(choice.losses, means, strict=True)),
+        value_of_information=saving if value_information else None,
         error=np.max([own.error[:, 0] for own in every], axis=0),
         met=np.all([np.broadcast_to(own.met, informed.mean.shape)[:, 0] for own in every], axis=0),
     )
@@ -56,7 +59,10 @@ def _expected(posterior: Posterior, loss: Expr, actions: Array) -> Moments:
     pieces = [
         m
         for _, m in in_pieces(
-            posterior, expr, np.arange(actions.shape[1]), lambda x, _: expectation(posterior, x)
+            posterior,
+            expr,
+            np.arange(actions.shape[1]),
+            lambda x, _: expectations(posterior, [x])[0],
         )
     ]
     mean, sd, error, met = (

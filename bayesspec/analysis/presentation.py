@@ -59,12 +59,13 @@ def _numbers(summary: Summary, quantiles: list[float], brief: bool) -> list[Fiel
 
 
 def _by_value(summary: Summary, table: Table, element: int) -> Fields:
-    chances, shown = table.probabilities[:, 0, element], np.s_[:]
+    chances = table.probabilities[:, 0, element]
+    shown: Array | slice = slice(None)
     if len(chances) > ALL_LISTED:
         least = (
             np.partition(chances, -MOST_LISTED)[-MOST_LISTED] if len(chances) > MOST_LISTED else 0
         )
-        shown = np.flatnonzero(chances > max(least, 1e-16))  # type: ignore[assignment]
+        shown = np.flatnonzero(chances > max(least, 1e-16))
     keys = [summary.label(value) for value in table.values[shown].tolist()]
     listed = dict(zip(keys, chances[shown].tolist(), strict=True))
     fields: Fields = {"probabilities": dict.fromkeys(summary.labels or (), 0.0) | listed}

@@ -66,6 +66,10 @@ class ModelAverage(ABC):
     def marginal(self, name: str, element: int) -> Marginal: ...
 
     @abstractmethod
+    def draws(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Of all three together, each shaped (count, 1, element)."""
+
+    @abstractmethod
     def subset(self) -> Distribution: ...
 
     @abstractmethod
@@ -111,7 +115,7 @@ class Tracer:
         elif name == self.coefficients:
             return self._combination(1.0 * (np.arange(len(self.average.centre)) == element))
         elif name == self.intercept:
-            self.forms.atoms[alias] = Atom(self.parents, self._intercept)
+            self.forms.atoms[alias] = Atom(self.parents, self._intercept, self.intercept)
         return Name(alias)
 
     def linear(self, design: Array) -> Expr:
@@ -142,7 +146,7 @@ class Tracer:
                 own.append(Loading(alias, None, size * ~is_live[subset][..., None] * sd))
             return take(means, subset), own
 
-        self.forms.atoms[alias] = Atom(self.parents, Remembered(self.parents, normals))
+        self.forms.atoms[alias] = Atom(self.parents, Remembered(self.parents, normals), self)
         traced: Expr = Name(alias)
         if is_switched:
             test = Call("take", Constant(1.0 * is_live), Name(self.subset))

@@ -1,7 +1,8 @@
 """The mean of an expression, term by term, so that each term gets the best rule for itself."""
 
 from collections import Counter
-from functools import reduce
+from collections.abc import Callable, Iterable
+from functools import cache, reduce
 
 import numpy as np
 
@@ -15,18 +16,22 @@ from bayesspec.posterior.steps import Posterior
 EXTREMES = ("max", "min", "greatest", "least")
 
 
-def expectation(posterior: Posterior, expr: Expr) -> Moments:
-    """The `sd` is only an upper bound: the sum of the terms'."""
-    expr = fold(expr, posterior.known)
+def expectations(posterior: Posterior, exprs: Iterable[Expr]) -> list[Moments]:
+    """Each `sd` is only an upper bound: the sum of the terms'. A shared term is worked out once."""
+    moments = cache(lambda term: Law(posterior, term).moments)
+    return [_expectation(fold(expr, posterior.known), moments) for expr in exprs]
+
+
+def _expectation(expr: Expr, moments: Callable[[Expr], Moments]) -> Moments:
     terms = _terms(expr)
     extreme = [term for term in terms if any(getattr(n, "op", "") in EXTREMES for n in walk(term))]
     pieces = [*extreme, add(*[term for term in terms if term not in extreme])]
     if not extreme or len(extreme) > 8:
-        return Law(posterior, expr).moments
-    each = [Law(posterior, piece).moments for piece in pieces if piece != ZERO]
+        return moments(expr)
+    each = [moments(piece) for piece in pieces if piece != ZERO]
     mean, sd, error = (sum(getattr(own, name) for own in each) for name in ("mean", "sd", "error"))
     if np.isnan(mean).any():  # infinite means may cancel
-        return Law(posterior, expr).moments
+        return moments(expr)
     met = reduce(np.logical_and, [own.met for own in each])
     return Moments(np.asarray(mean), np.asarray(sd), np.asarray(error), met)
 
@@ -59,6 +64,8 @@ def _separated(op: str, items: list[Expr]) -> list[Expr]:
     )
     if form is None or len(form.terms) != 2 or form.terms[0][1] == form.terms[1][1]:
         return [Call(op, *items)]
-    first, second = (coefficient * target for coefficient, target in form.terms)
+    (a, x), (b, y) = ((fold(coefficient, {}), target) for coefficient, target in form.terms)
+    if np.all(getattr(a, "value", 0) < 0):
+        (a, x), (b, y) = (b, y), (a, x)
     fixed = next(item for item in items if not item.names)
-    return [Call(op, form.offset + first, fixed - second), second]
+    return [Call(op, *sorted([form.offset + a * x, fixed + -b * y], key=repr)), b * y]

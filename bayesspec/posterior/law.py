@@ -21,6 +21,7 @@ from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.finite import Table, TooManyValues, network_table, table
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
 from bayesspec.posterior.pieces import Atoms, Blend
+from bayesspec.posterior.regions import family_region
 from bayesspec.posterior.sampling import rough_sample
 from bayesspec.posterior.schemes import (
     Estimate,
@@ -247,7 +248,10 @@ class Law:
 
     def region(self, level: float) -> Array:
         """The ends of the continuous part's highest-density intervals, after the atoms' share."""
-        if (ends := self._plain_region(level)) is not None:
+        if (
+            isinstance(self.closed, Family)
+            and (ends := family_region(self.closed, level, self.shape)) is not None
+        ):
             return ends
         mass = self.approximation.continuous_mass
         left = (level - (1 - mass)) / np.maximum(mass, 1e-300)
@@ -258,23 +262,6 @@ class Law:
             np.maximum(left, 1e-9), 1e-9 if exact and self.closed else self._aim / 10
         )
         return np.where(left > 0, ends, np.nan)
-
-    def _plain_region(self, level: float) -> Array | None:
-        """For a named family that is symmetric, or that falls away from one end."""
-        if not isinstance(dist := self.closed, Family) or (mode := dist.mode()) is None:
-            return None
-        low, high = dist.support()
-        at_end = (mode == low) | (mode == high)
-        below = np.where(at_end, (mode != low) * (1 - level), (1 - level) / 2)
-        p = below + np.array([0, level / 2, level])[:, None, None]
-        x = np.reshape(
-            dist.quantile(p, np.maximum(1 - p, 0)) + np.zeros(self.shape), (3, *self.shape)
-        )
-        if not at_end.all():
-            left, middle, right = dist.logpdf(x)
-            if not np.all(at_end | ((np.abs(left - right) < 1e-10) & (middle > left - 1e-10))):
-                return None
-        return np.asarray(x[::2])
 
     def density(self) -> Callable[[Array], Array]:
         """Of the continuous part, for x shaped (probe, batch, element)."""

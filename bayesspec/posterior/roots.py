@@ -110,5 +110,10 @@ def turning_points(f: Function, scan: Array, values: Array) -> Array:
 
 def joined(*tables: Array) -> Array:
     """Tables stacked along axis 0, with the other axes broadcast."""
-    shape = np.broadcast_shapes(*[table.shape[1:] for table in tables])
-    return np.concatenate([np.broadcast_to(table, (len(table), *shape)) for table in tables])
+    shapes = {table.shape[1:] for table in tables}
+    if len(shapes) == 1:
+        return np.concatenate(tables)
+    whole, start = np.empty((sum(map(len, tables)), *np.broadcast_shapes(*shapes))), 0
+    for table in tables:
+        whole[start : (start := start + len(table))] = table
+    return whole

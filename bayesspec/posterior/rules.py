@@ -9,10 +9,11 @@ import numpy as np
 from scipy import special
 
 from bayesspec.arrays import Array
-from bayesspec.families import Categorical, Distribution, Fixed
+from bayesspec.families import Beta, Categorical, Distribution, Fixed, Gamma
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.limits import TooFine
 from bayesspec.posterior.roots import joined
+from bayesspec.posterior.transforms import between
 
 DEEPEST = 1e-140  # the tail probability that a long rule reaches
 NEGLIGIBLE = 1e-17
@@ -56,7 +57,11 @@ class Tails(Protocol):
 def tails_at(dist: Tails, cuts: Array) -> tuple[Array, Array]:
     """The cdf and sf at ascending cuts, with those at both infinities added."""
     zero, one = np.zeros((1,) * cuts.ndim), np.ones((1,) * cuts.ndim)
-    return joined(zero, dist.cdf(cuts), one), joined(one, dist.sf(cuts), zero)
+    below = dist.cdf(cuts)
+    above = 1 - below
+    if (far := above < 1e-3).any():  # only here does the subtraction lose digits
+        above = np.where(far, dist.sf(np.where(far, cuts, np.inf)), above)
+    return joined(zero, below, one), joined(one, above, zero)
 
 
 def masses(below: Array, above: Array) -> Array:
@@ -68,6 +73,8 @@ def masses(below: Array, above: Array) -> Array:
 def continuous_rule(dist: Distribution, cuts: Array, level: int, long: bool) -> Rule:
     """Tanh-sinh in probability on each piece between cuts, so the scale does not matter."""
     rank = cuts.ndim - 1
+    if not long and not len(cuts) and (rule := _by_density(dist, level, rank)) is not None:
+        return rule
     p, q, weights = scores(level, long, rank)
     if len(cuts):
         below, above = tails_at(dist, cuts)
@@ -89,6 +96,22 @@ def continuous_rule(dist: Distribution, cuts: Array, level: int, long: bool) -> 
     reach = np.where(p < q, dist.cdf(low), dist.sf(high))
     depth = np.log(np.minimum(p, q)) / np.log(np.clip(reach, DEEPEST, 0.4))
     return Rule(np.clip(values, low, high), weights, depth)
+
+
+def _by_density(dist: Distribution, level: int, rank: int) -> Rule | None:
+    """The trapezoid rule, for a beta or gamma that is nearly normal: its quantiles are costly."""
+    if not isinstance(dist, Beta | Gamma):
+        return None
+    mean, sd, (low, high) = dist.mean(), np.sqrt(dist.variance()), dist.support()
+    if not np.all(4 * sd < np.minimum(mean - low, high - mean)):
+        return None
+    bijection, step = between(low, high), 0.5 * 0.7 ** min(level, 2) * 0.5 ** max(level - 2, 0)
+    t = leading(step * np.arange(-int(7.5 / step), int(7.5 / step) + 1), rank) / 5
+    centre = bijection.coordinate(mean)
+    u = centre + sd * np.exp(-bijection.log_slope(centre)) * 5 * np.sinh(t)
+    values = bijection.value(u)
+    weights = np.exp(dist.logpdf(values) + bijection.log_slope(u)) * np.cosh(t)
+    return Rule(values, weights / weights.sum(axis=0))
 
 
 def listed_values(

@@ -3,7 +3,16 @@
 import math
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    WithJsonSchema,
+)
 
 
 class Part(BaseModel):
@@ -39,11 +48,13 @@ def _strict_json(value: Any) -> Any:
 _STRICT = AfterValidator(_strict_json)
 _SCALAR = {"type": ["number", "string", "boolean", "null"]}
 
+_Cell: TypeAlias = Annotated[
+    StrictBool | StrictInt | StrictStr | float | None, Field(union_mode="left_to_right")
+]
 Value: TypeAlias = Annotated[Any, _STRICT, WithJsonSchema(_SCALAR)]
 Loose: TypeAlias = Annotated[dict[str, Any], _STRICT]
 Records: TypeAlias = Annotated[
-    list[dict[str, Any]],
-    _STRICT,
+    list[dict[str, _Cell]],
     WithJsonSchema({"type": "array", "items": {"type": "object", "additionalProperties": _SCALAR}}),
 ]
 Interval: TypeAlias = tuple[float | None, float | None]

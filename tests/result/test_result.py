@@ -33,10 +33,13 @@ def test_nulls_stay_and_unset_fields_go():
 
 
 def test_numpy_numbers_are_written_as_plain_ones():
-    fields = {"updates": [{"n": np.int64(2)}], "posterior": {"k": {"mode": np.int64(3)}}}
+    fields = {
+        "updates": [{"n": 2, "x": np.float64(0.5)}],
+        "posterior": {"k": {"mode": np.int64(3)}},
+    }
     written = Result.model_validate(BARE | fields).to_json(indent=None)
     assert '"mode":3}' in written
-    assert '"n":2}' in written
+    assert '"n":2,"x":0.5}' in written
 
 
 @pytest.mark.parametrize(
