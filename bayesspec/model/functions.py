@@ -70,4 +70,20 @@ def _linear(scope: "Scope", node: Expr, context: Context) -> Typed:
         message = "linear() needs a parameter that has `predictors` in parameter_space"
         raise error("spec", message, fragment="linear")
     exprs, axis = align([scope.number(x, context) for x in scope.predictors[node.name]])
+    if scope.variables[node.name].dist.family == "GPrior":
+        exprs = [
+            x - _fitted_mean(scope, p)
+            for x, p in zip(exprs, scope.predictors[node.name], strict=True)
+        ]
     return Typed(Call("dot", node, Call("design", *exprs)), axis)
+
+
+def _fitted_mean(scope: "Scope", predictor: Expr) -> Expr:
+    """Over the rows whose outcome is there: zero times an empty cell is empty."""
+    column = scope.number(predictor, scope.rows)
+    for name in scope.columns.outcomes:
+        outcome = scope.column(Name(name), scope.rows)
+        if column.axis and (outcome is None or outcome.length == column.axis.length):
+            seen = column.expr + Call("mul", scope.number(Name(name), scope.rows).expr, Constant(0))
+            return Call("mean", seen, scope.columns.repeats(column.axis))
+    return Call("mean", column.expr, scope.columns.repeats(column.axis))
