@@ -20,6 +20,7 @@ from bayesspec.solvers.blocks import (
     Declined,
     Refusal,
     Totals,
+    in_chunks,
     positions_of,
     refuse_improper,
     size_of,
@@ -189,7 +190,19 @@ class ScalarBlock(Block, Closed):
         return posterior, np.where(log < np.inf, log, -np.inf)
 
     def _statistics(self, values: Values) -> Pair:
-        return self._fixed_statistics or self._added_up(values)
+        if self._fixed_statistics is not None:
+            return self._fixed_statistics
+
+        def side_by_side(some: Values) -> Array:
+            return np.concatenate(
+                np.broadcast_arrays(*np.atleast_2d(*self._added_up(some))), axis=-1
+            )
+
+        names = self.parents if self.scaled else set().union(*[u.factor.names for u in self.uses])
+        first, second = np.split(
+            in_chunks(side_by_side, values, names - {self.name}, self.width), 2, -1
+        )
+        return first, second
 
     def log_evidence(self, values: Values) -> Array:
         log = self._solve(self.prior.dist, values, self._statistics(values), OPEN, True)[1]
