@@ -10,14 +10,14 @@ from bayesspec.arrays import Array
 from bayesspec.families import Categorical, Distribution, Gamma, Power, StudentT
 from bayesspec.posterior.averaged import Marginal, ModelAverage
 from bayesspec.posterior.transforms import Bijection
-from bayesspec.solvers.subsets.fits import Fits
+from bayesspec.solvers.subsets.fits import AT_ONCE, Fits, Padded
 from bayesspec.solvers.subsets.marginals import Blended, Spiked
 from bayesspec.solvers.subsets.regression import Regression
 from bayesspec.solvers.subsets.survey import CAUTION, Survey
 
 
 class _Choice(Categorical):
-    def _quantile(self, p: Array, q: Array) -> Array:  # type: ignore[override]
+    def _quantile(self, p: Array, q: Array) -> Array:
         """By bisection, as there are thousands of levels."""
         return np.asarray(self.values[np.searchsorted(np.cumsum(self.p)[:-1], p)])
 
@@ -53,6 +53,22 @@ class SubsetAverage(ModelAverage):
         fitted = self.fits.solve(weights * regression.units) @ regression.root[:, :-1].T
         loadings = fitted * (math.sqrt(shrinkage) / regression.lengths[-1])
         return shrinkage * fitted @ regression.root[:, -1], loadings
+
+    def draws(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        regression, shrinkage = self.regression, self.regression.shrinkage
+        subsets = rng.choice(len(self.included), count, p=self.sample.weights)
+        sd = np.sqrt(self._squares[subsets] / rng.chisquare(regression.df, count))[:, None]
+        # Least squares on an outcome with noise added has the right covariance.
+        noise = rng.standard_normal((count, len(regression.root))) * sd / regression.lengths[-1]
+        outcomes = shrinkage * regression.root[:, -1] + math.sqrt(shrinkage) * noise
+        sides = outcomes @ regression.root[:, :-1]
+        pieces = [slice(start, start + AT_ONCE) for start in range(0, count, AT_ONCE)]
+        fitted = [
+            Padded(regression, self.included[subsets[own]]).solve(sides[own]) for own in pieces
+        ]
+        intercept = rng.normal(self.outcome_mean, sd / math.sqrt(self.rows))
+        drawn = intercept, np.concatenate(fitted) * regression.units, sd
+        return {name: values[:, None] for name, values in zip(self.names, drawn, strict=True)}
 
     def _students(self, locations: Array, scales: Array, weights: Array) -> Blended:
         shape = self.regression.df, locations, scales

@@ -35,8 +35,10 @@ class Padded:
         self.inverse = np.linalg.inv(own)
 
     def solve(self, vector: Array) -> Array:
-        """Each subset's own equations for one right-hand side, with zeros for the rest."""
-        own = np.append(vector, (0, 0))[self.members]
+        """Each subset's own equations with zeros for the rest. They may share one `vector`."""
+        sides = np.zeros((len(self.members), len(self.gram)))
+        sides[:, :-2] = vector
+        own = np.take_along_axis(sides, self.members, axis=1)
         return self._scattered(np.einsum("sij,sj->si", self.inverse, own))
 
     def _scattered(self, values: Array) -> Array:

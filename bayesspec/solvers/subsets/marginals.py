@@ -17,6 +17,7 @@ from bayesspec.solvers.subsets.survey import Survey
 CHUNK = 40_000
 FAR_TAIL = 1e-8  # beyond this the table has too few digits, and the components are summed
 FINEST_TABLE = 20_000
+INTERPOLATION = 2e-10  # the error of a cdf between the table's knots
 PROBES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 LINE = Bijection(None, None)
 
@@ -67,7 +68,7 @@ class Blended(Marginal):
             offsets, log_slope = stretch(t)
             u = centre + scale * offsets
             slope = scale * np.exp(log_slope + self.bijection.log_slope(u))
-            return np.nan_to_num(self._density(self.bijection.value(u)) * slope)
+            return np.asarray(np.nan_to_num(self._density(self.bijection.value(u)) * slope))
 
         values = heights(step * np.arange(-half, half + 1))
         coarse = Interpolated(values, step, centre, scale, self.bijection)
@@ -79,7 +80,7 @@ class Blended(Marginal):
             x = self.bijection.value(centre + scale * stretch(between - step / 2)[0])
             change = np.abs(fine.cdf(x) - coarse.cdf(x)).max()
             if (error := max(change**2, abs(values.sum() * step - 1))) < goal**2:
-                return fine, float(error) + 1e-11
+                return fine, float(error) + INTERPOLATION
             coarse = fine
         return None, 1e-14
 
@@ -169,8 +170,8 @@ class Spiked(Mixture, Marginal):
         return np.where(below | above, self.rest.quantile(own_p, own_q), self.at)
 
     def _cdf_error(self, x: Array) -> Array:
-        below = self.rest.cdf(x)
-        exposed = np.where(x == self.at, 1, np.abs(below - (x > self.at)))
+        """Just below x, and at it."""
+        exposed = np.abs(self.rest.cdf(x) - np.stack([x > self.at, x >= self.at]))
         return np.asarray(self.shares[1] * self.rest.cdf_error(x) + self.doubt * exposed)
 
     def quantile_error(self, p: Array) -> float:
@@ -179,5 +180,5 @@ class Spiked(Mixture, Marginal):
 
 def _quantile_error(law: Distribution, cdf_error: Callable[[Array], Array], p: Array) -> float:
     x = law.quantile(p)
-    off = np.minimum(cdf_error(x), 0.99 * np.minimum(p, 1 - p))
-    return float(np.abs(law.quantile(np.stack([p - off, p + off])) - x).max())
+    down, up = np.broadcast_to(np.minimum(cdf_error(x), 0.99 * np.minimum(p, 1 - p)), (2, len(p)))
+    return float(np.abs(law.quantile(np.stack([p - down, p + up])) - x).max())

@@ -23,7 +23,7 @@ class Sample:
         """Of the weighted mean of `values`, which are (..., subset)."""
         terms = (values - (values @ weights)[..., None]) * (weights * self.noise)
         sums = [np.bincount(self.groups, row) for row in terms.reshape(-1, len(weights))]
-        return CAUTION * np.linalg.norm(sums, axis=-1).reshape(values.shape[:-1])
+        return np.reshape(CAUTION * np.linalg.norm(sums, axis=-1), values.shape[:-1])
 
 
 @dataclass(frozen=True)
