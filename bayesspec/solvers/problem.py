@@ -19,6 +19,7 @@ class Problem:
     powers: Mapping[str, Expr] = field(default_factory=dict)
     declined: Mapping[str, str] = field(default_factory=dict)
     forced_grid: bool = False
+    in_cell: bool = False  # of a partition, where no new finite unknown may appear
 
     def prior(self, name: str) -> Factor:
         dist = self.unknowns[name].dist

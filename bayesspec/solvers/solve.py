@@ -240,7 +240,12 @@ class _Run:
 
     def _cell(self, problem: Problem) -> Solved | None:
         try:
-            solved = solve(problem, self.batch, self.settings, refuse_uninformed_improper)
+            solved = solve(
+                replace(problem, in_cell=True),
+                self.batch,
+                self.settings,
+                refuse_uninformed_improper,
+            )
         except SpecError as failure:
             if failure.problems[0].code == "impossible_data":
                 return None

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import integrate, special, stats
 from solving import outcome, refusal, solved
 
 import bayesspec
@@ -161,3 +161,17 @@ def test_a_missing_case_is_refused():
         "prior:\n  k: Binomial(2, 0.5)\n  x: {given: k, cases: {0: Fixed(1), 1: Fixed(2)}}"
     )
     assert "no case for k = 2" in error.message
+
+
+def test_a_truncated_spike_and_slab_within_a_case_with_no_closed_form():
+    result = solved("""
+parameter_space: {b: {lower: 0}}
+prior:
+  H: {one: 0.5, two: 0.5}
+  b: {given: H, cases: {one: Fixed(1), two: "Mixture([0.5, 0.5], [Fixed(0), Normal(0, 1)])"}}
+sampling_model: {y: "Cauchy(b, 1)"}
+data: {y: 2}""")
+    slab = integrate.quad(lambda b: 2 * stats.norm.pdf(b) * stats.cauchy.pdf(2, b), 0, 12)[0]
+    terms = np.array([stats.cauchy.pdf(1), stats.cauchy.pdf(2) * 2 / 3, slab / 3]) / 2
+    assert result.log_evidence == pytest.approx(np.log(terms.sum()), abs=1e-7)
+    assert result.posterior["b"].atoms[0].probability == pytest.approx(terms[1] / terms.sum())
