@@ -1,0 +1,3 @@
+.PHONY: bench
+bench:
+	.venv/bin/python benchmarks/run.py
