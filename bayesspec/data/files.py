@@ -2,6 +2,7 @@
 
 import glob
 import re
+import sys
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -12,15 +13,19 @@ from bayesspec.data.formats.request import Request
 from bayesspec.data.table import Table
 from bayesspec.errors import did_you_mean, error
 
+READ_EVENT = "bayesspec.read_data"  # an audit event, by which the service forbids every read
 
-def read_table(pattern: str, folder: Path, wanted: Collection[str], **options: Any) -> Table:
+
+def read_table(
+    pattern: str, folder: Path, wanted: Collection[str], rows: int | None = None, **options: Any
+) -> Table:
     """A file, or a glob's files stacked. `wanted`, the names in use, locates the header.
 
-    The options are `separator`, `decimal` and `sheet`.
+    `rows` keeps only so many. The options are `separator`, `decimal` and `sheet`.
     """
     from bayesspec.data.stacking import stack
 
-    return next(stack(pattern, _requests(pattern, folder, wanted, options), None))
+    return next(stack(pattern, _requests(pattern, folder, wanted, options), rows))
 
 
 def read_chunks(
@@ -44,18 +49,19 @@ def read_chunks(
         for name, kind in chunk.echo_kinds().items():
             kinds[name] = max(kind, kinds.get(name, kind))
     opening.clear()
+    length = int(chunk.rows[-1])
     for chunk in stack(pattern, requests, rows, columns=list(kinds)):
-        yield replace(chunk, kinds=kinds)
+        yield replace(chunk, kinds=kinds, whole_length=length)
 
 
 def _requests(
     pattern: str, folder: Path, wanted: Collection[str], options: dict[str, Any]
 ) -> list[Request]:
-    names = _matching_files(pattern, folder)
+    names = matching_files(pattern, folder)
     return [Request(folder / name, name, frozenset(wanted), **options) for name in names]
 
 
-def _matching_files(pattern: str, folder: Path) -> list[str]:
+def matching_files(pattern: str, folder: Path) -> list[str]:
     try:
         for spelling in (pattern, pattern.replace("\\", "/")):  # a spec may come from Windows
             if (folder / spelling).is_file():
