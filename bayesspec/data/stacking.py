@@ -1,6 +1,7 @@
 """Joining the pieces that the readers yield into tables of a chosen length."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,8 @@ from bayesspec.data.formats.request import Request
 from bayesspec.data.names import loose
 from bayesspec.data.series import SeriesCells, as_text
 from bayesspec.data.table import Part, Table
+
+_ROW = " row number "  # no header has spaces round it
 
 
 def stack(
@@ -39,6 +42,19 @@ def stack(
                 joined, done = joined.slice(rows), done + rows
             waiting, held = [joined], joined.height
     yield table(_concatenate(waiting))
+
+
+def numbered_frame(table: Table) -> pl.DataFrame:
+    """A file's rows with their numbers, in a form that can be set aside."""
+    columns = {name: cells.series() for name, cells in table.columns.items()}
+    return pl.DataFrame({**columns, _ROW: table.rows})
+
+
+def table_from(frames: list[pl.DataFrame], last: Table) -> Table:
+    """Numbered frames as one table. `last` is the latest chunk that any of them came from."""
+    frame = _concatenate(frames)
+    cells = {series.name: SeriesCells(series) for series in frame.drop(_ROW).get_columns()}
+    return replace(last, columns=cells, rows=frame[_ROW].to_numpy())
 
 
 def _aligned_pieces(requests: list[Request]) -> Iterator[tuple[Part, pl.DataFrame]]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.data.cells import Cells, Labels, Reading, read_numbers
+from bayesspec.data.cells import Cells, Labels, NumberCells, Reading, TextCells, read_numbers
 from bayesspec.data.names import loose, plain
 from bayesspec.data.notation import Ambiguous, Notation
 from bayesspec.errors import Problem, SpecError
@@ -45,6 +45,7 @@ class Table:
     scalars: frozenset[str] = frozenset()
     exact_names: bool = False
     kinds: "Mapping[str, Kind] | None" = None  # for `echo`, when this is a chunk of a larger whole
+    whole_length: int | None = None  # of that whole
     _readings: dict[str, Reading] = field(default_factory=dict, init=False)
     _labels: dict[str, Labels] = field(default_factory=dict, init=False)
 
@@ -118,6 +119,9 @@ class Table:
         }
         return replace(self, columns=columns, rows=self.rows[picked])
 
+    def only(self, names: Iterable[str]) -> "Table":
+        return replace(self, columns={name: self.columns[name] for name in names})
+
     def without_missing(
         self, columns: Iterable[str], labels: Collection[str] = ()
     ) -> tuple["Table", int]:
@@ -158,14 +162,20 @@ class Table:
     @cached_property
     def sha256(self) -> str:
         """Of a file's bytes; of the files' digests for a glob; otherwise of the cells."""
-        digests = [_file_digest(path) for path in self.paths]
+        digests = [file_digest(path) for path in self.paths]
         if len(digests) == 1:
             return digests[0]
         digest = hashlib.sha256("".join(digests).encode())
         for name in () if self.paths else self.columns:
-            codes, levels = self.labels(name)
+            cells = self.columns[name]
+            typed_as_numbers = isinstance(cells, NumberCells) or (
+                not isinstance(cells, TextCells) and cells.series().dtype.is_numeric()
+            )
+            values, levels = (
+                (cells.easy_numbers(Notation()), ()) if typed_as_numbers else self.labels(name)
+            )
             digest.update(ascii((name, self.length(name), levels)).encode())
-            digest.update(codes.astype("<i8").tobytes())
+            digest.update(values.astype("<f8").tobytes())
         return digest.hexdigest()
 
     def _whole_columns(self) -> "dict[str, pl.Series]":
@@ -216,6 +226,6 @@ class Table:
         return SpecError(Problem("data", message, hint=hint, file=file))
 
 
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,0 +1,85 @@
+"""Writing tables as JSON Lines, CSV or Parquet."""
+
+import io
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from bayesspec.batch.options import TableFormat
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from bayesspec.solution import SideTable
+
+# A spreadsheet may also start a cell at a semicolon, a tab or a line break within our text.
+_FORMULA = r"""(^|[;\t\r\n])([\s"]*[=+\-@＝＋－＠])"""
+_NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
+
+
+def table_bytes(table: "SideTable", table_format: TableFormat) -> bytes:
+    if isinstance(table, list) and table_format == "jsonl":  # needs no polars
+        encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+        return "".join(f"{encode(record)}\n" for record in table).encode()
+    stream = io.BytesIO()
+    write_frames([_frame(table) if isinstance(table, list) else table], stream, table_format)
+    return stream.getvalue()
+
+
+def write_frames(
+    frames: Iterable["pl.DataFrame"], stream: BinaryIO, table_format: TableFormat
+) -> None:
+    """The frames have the same columns, and only a few are in memory at once."""
+    if table_format == "parquet":
+        _write_parquet(frames, stream)
+        return
+    for position, frame in enumerate(frames):
+        if table_format == "csv":
+            _without_formulas(frame).write_csv(stream, include_header=position == 0)
+        else:
+            frame.write_ndjson(stream)
+
+
+def _write_parquet(frames: Iterable["pl.DataFrame"], stream: BinaryIO) -> None:
+    from itertools import chain
+
+    import polars as pl
+    from polars.io.plugins import register_io_source
+
+    first = next(frames := iter(frames))
+    source = register_io_source(lambda *_: chain([first], frames), schema=first.schema)
+    try:
+        source.sink_parquet(stream, row_group_size=2**17)
+    except pl.exceptions.PolarsError as failure:
+        raise OSError(str(failure)) from None
+
+
+def _without_formulas(frame: "pl.DataFrame") -> "pl.DataFrame":
+    """An apostrophe makes a spreadsheet show what follows as text."""
+    import polars as pl
+
+    def quoted(text: pl.Series) -> pl.Series:
+        marked = text.str.replace_all(_FORMULA, "${1}'${2}")
+        return text.zip_with(text.str.contains(_NEGATIVE_NUMBER).fill_null(True), marked)
+
+    safe = frame.with_columns(quoted(column) for column in frame if column.dtype == pl.String)
+    return safe.rename(dict(zip(frame.columns, quoted(pl.Series(frame.columns)), strict=True)))
+
+
+def _frame(records: list[dict[str, Any]]) -> "pl.DataFrame":
+    """A nested mapping becomes dotted columns, and a list becomes its JSON text."""
+    import polars as pl
+
+    from bayesspec.data.series import from_values
+
+    flat = [dict(_flattened(record)) for record in records]
+    names = dict.fromkeys(name for record in flat for name in record)
+    return pl.DataFrame([from_values(name, [own.get(name) for own in flat]) for name in names])
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", json.dumps(value) if isinstance(value, list | tuple) else value

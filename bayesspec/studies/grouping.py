@@ -1,0 +1,156 @@
+"""Which rows make up each record of a `for_each`, and how many records to solve at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from bayesspec.analysis.job import Job
+from bayesspec.arrays import Array
+from bayesspec.errors import SpecError, did_you_mean, error
+from bayesspec.model.bind import Records
+from bayesspec.model.columns import Column, Columns
+from bayesspec.model.inputs import Groups
+from bayesspec.solvers.fit import route
+from bayesspec.solvers.plan import Plan
+from bayesspec.studies.table import MOST_RECORDS, tracked
+
+PATH = ("for_each",)
+CHUNK_ROWS = 4 * MOST_RECORDS
+_RECORDS_TRIED = 20
+_SHARES = 32  # costly records are cut into about this many chunks, within these sizes:
+_NUMERICAL, _COMBINED, _PLAIN = (4, 256), (512, 8192), (MOST_RECORDS, MOST_RECORDS)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    source: int
+    keys: list[Column]  # none when each row is a record
+    order: Array  # the rows, group by group
+    bounds: Array  # where each group starts in `order`, and where the last ends
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def rows(self, start: int, stop: int) -> Array:
+        return self.order[self.bounds[start] : self.bounds[min(stop, len(self))]]
+
+
+def key_columns(job: Job) -> list[Column]:
+    columns, keys = Columns(job.dataset, list(job.spec.sampling_model)), []
+    for name in job.spec.for_each or ():
+        if (column := columns.find(name)) is None or column.length is None:
+            nearest = did_you_mean(name, job.dataset.names())
+            raise error("spec", f"the data has no column {name}{nearest}", PATH)
+        keys.append(column)
+    if len({(key.source, key.length) for key in keys}) > 1:
+        message = "the columns of for_each must come from one source, and be of one length"
+        raise error("spec", message, PATH)
+    table = columns.table(keys[0])
+    if keys[0].length != len(table.rows):
+        longest = next(name for name in table.names if table.length(name) == len(table.rows))
+        message = f"{longest} has {len(table.rows)} values but {keys[0].name} has {keys[0].length}"
+        raise error("data", message, PATH)
+    return keys
+
+
+def grouping(job: Job) -> Grouping:
+    """Groups come in order of first appearance."""
+    keys = key_columns(job)
+    source, rows = keys[0].source, keys[0].length or 0
+    if any(key.header is None for key in keys):
+        return Grouping(source, [], np.arange(rows), np.arange(rows + 1))
+    table = job.dataset.supplies[source].table
+    group = np.zeros(rows, np.int64)
+    for key in keys:
+        codes, levels = table.labels(key.header or "")
+        _, first, group = np.unique(
+            group * (len(levels) + 1) + codes + 1, return_index=True, return_inverse=True
+        )
+    group = np.argsort(np.argsort(first))[group]
+    bounds = np.concatenate([[0], np.cumsum(np.bincount(group))])
+    return Grouping(source, keys, np.argsort(group, kind="stable"), bounds)
+
+
+def on_rows(job: Job, source: int, rows: Array) -> Job:
+    return Job(job.spec, job.dataset.with_supply(source, job.dataset.supplies[source].rows(rows)))
+
+
+def needs_own_models(job: Job) -> bool:
+    """Whether a parameter's elements are labels found in the data, which differ by group."""
+    return any(
+        space.per or job.model.variables[name].elements != tuple(space.predictors or ())
+        for name, space in job.spec.parameter_space.items()
+        if space.per or space.predictors
+    )
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the first records show of all the rest."""
+
+    groups: Grouping
+    sizes: tuple[int, int]  # the fewest and most records in a chunk
+
+    @property
+    def is_one_chunk(self) -> bool:
+        return len(self.groups) <= self.sizes[0]
+
+    def chunks(self, job: Job) -> Iterator[Job]:
+        """Whole groups, at least one chunk of them, cut by the data and the model alone."""
+        groups = grouping(job)
+        supply = job.dataset.supplies[groups.source]
+        if not groups.keys and supply.table.kinds is None and len(groups) > self.sizes[0]:
+            supply = replace(supply, table=replace(supply.table, kinds=supply.table.echo_kinds()))
+            job = Job(job.spec, job.dataset.with_supply(groups.source, supply))
+        size = int(np.clip(len(groups) // _SHARES, *self.sizes))
+        by_rows = np.flatnonzero(np.diff(groups.bounds[:-1] // CHUNK_ROWS)) + 1
+        starts = sorted({0, *range(0, len(groups), size), *by_rows.tolist()})
+        for start, stop in pairwise([*starts, len(groups)]):
+            yield on_rows(job, groups.source, groups.rows(start, stop))
+
+
+def survey(job: Job) -> Survey:
+    """Raises the mistakes that are the spec's, and no one record's."""
+    groups = grouping(job)
+    rows = len(groups.order)
+    for read in job.model.inputs.values():
+        if read.source == groups.source and read.length not in (None, rows):
+            message = f"{read.name} has {read.length} values, but for_each has {rows} rows"
+            raise error("data", message, PATH)
+    tracked(job.model, job.spec.report.track, ("report", "track"))
+    planned = _first_plan(job, groups)
+    if planned is None or needs_own_models(job) or _is_numerical(planned):
+        return Survey(groups, _NUMERICAL)
+    return Survey(groups, _COMBINED if _combines_parameters(job, planned) else _PLAIN)
+
+
+def _first_plan(job: Job, groups: Grouping) -> Plan | None:
+    refusals = []
+    for k in range(min(len(groups), _RECORDS_TRIED)):
+        rows = groups.rows(k, k + 1)
+        try:
+            if needs_own_models(job):
+                return route(on_rows(job, groups.source, rows).bound(), job.settings)
+            return route(job.bound(Records(groups=Groups(groups.source, rows[None]))), job.settings)
+        except SpecError as failure:
+            refusals.append(failure)
+    unsupported = [own for own in refusals if own.problems[0].code == "unsupported"]
+    if unsupported and not needs_own_models(job):  # then every record has this one plan
+        raise unsupported[0]
+    return None
+
+
+def _is_numerical(planned: Plan) -> bool:
+    return any(own.left or any(b.numerical for b in own.blocks) for own in planned.components)
+
+
+def _combines_parameters(job: Job, planned: Plan) -> bool:
+    """Such questions take an integral for each record, where the others take a formula."""
+    model, continuous = job.model, job.model.variables.keys() - planned.finite.keys()
+    continuous -= {name for name, own in model.variables.items() if own.role == "observed"}
+    asked = [*model.parameters.values(), *(event.event for event in model.events.values())]
+    if any(len(quantity.expr.names & continuous) > 1 for quantity in asked):
+        return True
+    return bool(continuous and (model.predictions or model.choices or planned.finite))
