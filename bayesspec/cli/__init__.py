@@ -12,6 +12,10 @@ from bayesspec.version import __version__
 COMMANDS = {
     "run": "Solve specs, and write their results.",
     "validate": "Check specs and their data without solving.",
+    "explain": "Show a spec's model, and how it would be solved.",
+    "init": "Write a commented starter spec.",
+    "export": "Write a spec's model and data for Stan.",
+    "serve": "Solve specs that are posted over HTTP.",
     "families": "List the distribution families.",
     "schema": "Print the JSON Schema of specs or of results.",
 }

@@ -62,6 +62,7 @@ def _requests(
 
 
 def matching_files(pattern: str, folder: Path) -> list[str]:
+    sys.audit(READ_EVENT, pattern)
     try:
         for spelling in (pattern, pattern.replace("\\", "/")):  # a spec may come from Windows
             if (folder / spelling).is_file():
