@@ -91,7 +91,10 @@ def check(path, folder):
     program = to_stan(job, document.name)
     (folder / "model.stan").write_text(program.code)
     (folder / "data.json").write_text(json.dumps(program.data))
-    run("nice", "make", "O=0", folder / "model", folder=CMDSTAN)
+    # conda-forge's TBB needs conda-forge's C++ library, which may be newer than the system's.
+    library = CMDSTAN.parent.parent / "lib/libstdc++.so.6"
+    linking = [f"LDLIBS=-ltbb {library}"] if (CMDSTAN / "../../conda-meta").exists() else []
+    run("nice", "make", "O=0", *linking, folder / "model", folder=CMDSTAN)
     compared = path.resolve() != DENSITY_ONLY
     count, warmup = (DRAWS, 1000) if compared else (100, 100)
     draws = stan(folder, "sample", f"num_samples={count}", f"num_warmup={warmup}")

@@ -19,7 +19,7 @@ from bayesspec.solvers.coordinates import dimension_of
 from bayesspec.solvers.fit import route, solver_name
 from bayesspec.solvers.partition import Domains
 from bayesspec.solvers.plan import Component, Plan, plan
-from bayesspec.studies.for_each import grouping
+from bayesspec.studies.grouping import grouping
 
 MOST_CELLS = 64  # that are planned one by one
 
@@ -29,8 +29,8 @@ def explanation(job: Job, name: str) -> Iterator[str]:
     yield name + (f": {job.spec.description.strip()}" if job.spec.description else "")
     if job.spec.for_each:
         groups = grouping(job)
-        yield f"\nEach of {counted(len(groups.sizes), 'record')} is solved alone. This is the first."
-        first = job.dataset.supplies[groups.source].rows(groups.order[: sum(groups.sizes[:1])])
+        yield f"\nEach of {counted(len(groups), 'record')} is solved alone. The first:"
+        first = job.dataset.supplies[groups.source].rows(groups.rows(0, 1))
         job = replace(job, dataset=job.dataset.with_supply(groups.source, first))
     joint = job.bound()
     yield from _model(job, joint)
@@ -111,7 +111,8 @@ def _cells(component: Component, planned: Plan) -> Iterator[str]:
         ]
         alike.setdefault(steps, []).append(" and ".join(shown))
     for steps, cells in alike.items():
-        yield f"where {brief_list(tuple(cells))}:"
+        more = f", and {counted(len(cells) - 3, 'more cell')}" if len(cells) > 3 else ""
+        yield f"where {', '.join(cells[:3])}{more}:"
         yield from _indented(steps)
     if (left := math.prod(len(domains[name]) for name in names) - MOST_CELLS) > 0:
         yield f"and {counted(left, 'more cell')}, each planned when it is solved"

@@ -60,8 +60,10 @@ class Folder:
             return self.fold(shares_of(expr.args[0], position + 1)[position])
         op, args = expr.op, [self.fold(arg) for arg in expr.args]
         if op == "if" and isinstance(test := args[0], Constant):
-            if (np.abs(test.value) > 0).all() or (test.value == 0).all():
-                return args[1] if test.value.all() else args[2]
+            if (np.abs(test.value) > 0).all():
+                return args[1]
+            if (test.value == 0).all():
+                return args[2]
         constants = [arg for arg in args if isinstance(arg, Constant)]
         if len(constants) == len(args) and op in OPERATIONS and op not in VECTOR_ARGUMENTS:
             value = OPERATIONS[op](*[arg.value for arg in constants])

@@ -101,7 +101,8 @@ class Printer:
             case "mul" | "div":
                 return self._product(call, at), _PRODUCT
             case "dot":
-                assert isinstance(design := args[1], Constant)
+                design = args[1]
+                assert isinstance(design, Constant)
                 matrix = self.data.declare(design.value[0].T, origin_of(design), "real")
                 at = at if self.folder.width(design) > 1 else "1"
                 return f"{matrix}{f'[{at}]' if at else ''} * {self.vector(args[0])}", _PRODUCT
