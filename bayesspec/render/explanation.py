@@ -18,7 +18,8 @@ from bayesspec.result import Result
 from bayesspec.solvers.coordinates import dimension_of
 from bayesspec.solvers.fit import route, solver_name
 from bayesspec.solvers.partition import Domains
-from bayesspec.solvers.plan import Component, Plan, plan
+from bayesspec.solvers.plan import plan
+from bayesspec.solvers.problem import Component, Plan
 from bayesspec.studies.grouping import grouping
 
 MOST_CELLS = 64  # that are planned one by one

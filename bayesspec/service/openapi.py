@@ -44,7 +44,7 @@ def operation(with_tables: bool) -> dict[str, Any]:
 
 def components() -> dict[str, Any]:
     """Both schemas. They share some names, so each one's definitions take its prefix."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, own in (("spec", spec_schema()), ("result", result_schema())):
         schema = json.loads(json.dumps(own).replace("#/$defs/", f"{_PLACE}{name}."))
         found |= {f"{name}.{key}": part for key, part in schema.pop("$defs").items()}
