@@ -1,3 +1,33 @@
-.PHONY: bench
-bench:
-	.venv/bin/python benchmarks/run.py
+# Each target does its own set-up. It needs only Python 3.11 or newer, and make.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+ALL_EXTRAS = $(shell $(PYTHON) -c "import tomllib; \
+	print(','.join(tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']))")
+
+.PHONY: run test lint
+
+run: $(VENV)/.installed
+	$(BIN)/bayesspec run specs
+
+test: $(VENV)/.installed-extras
+	$(BIN)/python -m pytest -n 2
+
+lint: $(VENV)/.installed-extras
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or \
+	sys.exit('bayesspec needs Python 3.11 or newer; name one, as in: make PYTHON=python3.12')"
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.installed-extras: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$(ALL_EXTRAS)]"
+	touch $@ $(VENV)/.installed
