@@ -48,8 +48,13 @@ def _arguments(factors: Sequence[Factor], role: str) -> Iterator[tuple[Factor, E
                 yield factor, factor.value, leaf.args[key], family.kinked
 
 
+def residuals(factors: Sequence[Factor]) -> list[Expr]:
+    """Expressions that are zero where a location meets its factor's value."""
+    return [arg - value for _, value, arg, _ in _arguments(factors, "location")]
+
+
 def suggested(name: str, factors: Sequence[Factor]) -> Array:
-    found = [_fixed_roots(arg - value, name) for _, value, arg, _ in _arguments(factors, "location")]
+    found = [_fixed_roots(residual, name) for residual in residuals(factors)]
     if any(name in arg.names for _, _, arg, _ in _arguments(factors, "scale")):
         seen = [
             evaluate(value, {}) for f, value, _, _ in _arguments(factors, "scale") if f.observed

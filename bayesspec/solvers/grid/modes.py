@@ -1,23 +1,16 @@
-"""The search for every mode that holds mass."""
+"""The modes that hold mass, each with the scale of the mass around it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.solvers.grid.bulk import wander
 from bayesspec.solvers.grid.climb import Climbers, climb, is_unresolved, reaches, separations
-from bayesspec.solvers.grid.survey import peaks_of, subdivided, surveyed
-from bayesspec.solvers.grid.target import Density, Target, impossible, spread_evenly
+from bayesspec.solvers.grid.search import NEGLIGIBLE, ROUNDS, feasible_starts, search
+from bayesspec.solvers.grid.target import Density, Target
 
-_ROUNDS = 80
-_MOST_SEARCHES = 6
-_VALLEY_STOPS = np.array([0.05, 0.25, 0.5, 0.75])
 _MOST_IRREGULAR = 8
-_MOST_SIGHTED = 160  # climbers at once, times the square of the dimension
-_NEGLIGIBLE = 25.0  # log mass below the heaviest mode
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +29,9 @@ def find_modes(target: Target) -> list[tuple[Array, float, Array]]:
     """Each local maximum, its log density and the inverse of its curvature, highest first."""
     density = Density(target)
     rng = np.random.default_rng(0)
-    found = _search(density, *_feasible_starts(density, rng), rng)
+    found = search(density, *feasible_starts(density, rng), rng)
     found = climb(
-        density, found.points, found.logs, found.bases, rounds=_ROUNDS, within=1e-5, merge=True
+        density, found.points, found.logs, found.bases, rounds=ROUNDS, within=1e-5, merge=True
     )
     return [
         (found.points[i], float(found.logs[i]), found.bases[i] @ found.bases[i].T)
@@ -48,8 +41,8 @@ def find_modes(target: Target) -> list[tuple[Array, float, Array]]:
 
 def massive_modes(density: Density, rng: np.random.Generator) -> list[Mode]:
     """The modes that matter, heaviest first, each with the scale of the mass around it."""
-    starts, logs = _feasible_starts(density, rng)
-    found = _search(density, starts, logs, rng)
+    starts, logs = feasible_starts(density, rng)
+    found = search(density, starts, logs, rng)
     modes: list[Mode] = []
     for i in np.argsort(-found.logs):
         if not found.converged[i] and sum(not mode.regular for mode in modes) >= _MOST_IRREGULAR:
@@ -61,12 +54,19 @@ def massive_modes(density: Density, rng: np.random.Generator) -> list[Mode]:
         modes = [mode for mode in modes if not _is_a_point(mode)]
         if not modes or bulk.log_mass > modes[0].log_mass + 2:
             modes = [bulk, *(m for m in modes if m.regular or distance(bulk, m.point) > 100)]
-    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - _NEGLIGIBLE]
+    return [mode for mode in modes if importance(mode, modes[0]) >= -NEGLIGIBLE]
+
+
+def importance(mode: Mode, heaviest: Mode) -> float:
+    """The log of a mode's part in the variance, which is large for a light one far away."""
+    far = np.abs(mode.point - heaviest.point) / np.sqrt((heaviest.factor**2).sum(axis=1))
+    leverage = 2 * np.log(np.clip(far.max(), 1, 1e8)) if mode.regular else 0
+    return float(mode.log_mass - heaviest.log_mass + leverage)
 
 
 def find_bulk(density: Density, rng: np.random.Generator) -> Mode | None:
     """A normal around rough draws, with far ones pulled in; None if draws cost too much."""
-    draws = wander(density, *_feasible_starts(density, rng), rng)
+    draws = wander(density, *feasible_starts(density, rng), rng)
     if draws is None:
         return None
     points, logs = draws[:, :-1], draws[:, -1]
@@ -89,166 +89,6 @@ def triangular(basis: Array) -> Array:
     floor = np.maximum(1e-14 * np.abs(factor).max(axis=1), 1e-250)
     np.fill_diagonal(factor, np.maximum(np.diag(factor), floor))
     return np.asarray(factor)
-
-
-def _search(density: Density, starts: Array, logs: Array, rng: np.random.Generator) -> Climbers:
-    """Climb from the starts, then from variations on what they found, while that finds more."""
-    d = density.dimension
-    scales = _first_scales(density, starts)
-    each = 8 * (d * (d + 3) // 2 + 8)  # evaluations in a typical climb
-    # Up to 16 climbers if they are cheap, and at least two however costly.
-    count = max(density.affordable(0.02, 0, 16 * each), density.affordable(2, 2 * each, 5 * each))
-    count //= each
-    # The highest starts tend to share a basin, so half are taken at random.
-    ranked = np.argsort(-logs)
-    queue = np.append(ranked[: count // 2], rng.permutation(ranked[count // 2 :]))
-
-    def ascend(points: Array, heights: Array, known: Climbers | None) -> Climbers:
-        bases = np.eye(d) * np.maximum(scales, 1e-6 * np.abs(points))[:, None]
-        if known is not None:
-            points, heights = np.concatenate([known.points, points]), np.append(known.logs, heights)
-            bases = np.concatenate([known.bases, bases])
-        return climb(density, points, heights, bases, rounds=_ROUNDS, merge=True)
-
-    found = ascend(starts[queue[:count]], logs[queue[:count]], None)
-    queue, known = queue[count:], 1
-    for search in range(_MOST_SEARCHES):
-        if search and density.evaluations > density.budget / 3:
-            break
-        modes = _count_massive(found)
-        tested = queue[: density.affordable(0.01, 4, 400)]
-        chosen = tested[_across_a_valley(density, found, starts[tested], logs[tested])][:count]
-        if modes > known:
-            chosen = np.union1d(chosen, queue[:count])
-        points, heights = _variations(density, found, starts, rng, count)
-        if not len(points) + len(chosen):
-            break
-        queue, known = queue[~np.isin(queue, chosen)], modes
-        points, heights = np.concatenate([points, starts[chosen]]), np.append(heights, logs[chosen])
-        found = ascend(points, heights, found)
-        if _count_massive(found) <= known:
-            break
-    return _with_peaks_in_sight(density, found, starts, count)
-
-
-def _with_peaks_in_sight(density: Density, found: Climbers, starts: Array, count: int) -> Climbers:
-    """Climb from the peaks on each axis through the highest mode: no start need be near them."""
-    d = density.dimension
-    most = density.affordable(0.1, count, max(count, _MOST_SIGHTED // d**2))
-    for _ in range(_MOST_SEARCHES):
-        best = found[found.logs.argmax(keepdims=True)]
-        points, logs, widths = map(np.concatenate, zip(*_sighted(density, best, starts), strict=True))
-        order = np.argsort(-logs, kind="stable")
-        for first in range(0, min(len(order), 4 * most), most):
-            batch = order[first : first + most]
-            batch = batch[separations(points[batch], found.points, found.bases).min(axis=0) > 2]
-            if not len(batch):
-                continue
-            known = _count_massive(found), found.logs.max()
-            found = climb(
-                density,
-                np.concatenate([found.points, points[batch]]),
-                np.append(found.logs, logs[batch]),
-                np.concatenate([found.bases, np.eye(d) * widths[batch, None]]),
-                rounds=_ROUNDS,
-                merge=True,
-            )
-            if _count_massive(found) <= known[0] and found.logs.max() < known[1] + 1:
-                break
-        if found.logs.max() < best.logs[0] + 1:
-            break
-    return found
-
-
-def _sighted(density: Density, mode: Climbers, starts: Array) -> Iterator[tuple[Array, ...]]:
-    """For each axis through the mode: its other peaks, their log densities and rough widths."""
-    d, point = density.dimension, mode.points[0]
-    size = density.affordable(0.003 / d, 12, 1200 // d)
-    marks = [np.unique(spread_evenly(np.sort(column), size)) for column in starts.T]
-    lines = [np.union1d(subdivided(own, size // len(own)), point[j]) for j, own in enumerate(marks)]
-
-    def points(axis: int, positions: Array) -> Array:
-        return np.where(np.arange(d) == axis, positions[:, None], point)
-
-    heights = density(np.concatenate([points(j, line) for j, line in enumerate(lines)]))
-    for j, logs in enumerate(np.split(heights, np.cumsum([len(line) for line in lines])[:-1])):
-        along = partial(lambda axis, u: density(points(axis, u)), j)
-        line, logs = surveyed(density, along, lines[j], logs, lines[j])
-        peaks = peaks_of(logs)
-        peaks = peaks[np.abs(line[peaks] - point[j]) > np.abs(mode.bases[0, j]).max() / 2]
-        widths = np.tile(np.abs(mode.bases[0]).max(axis=1), (len(peaks), 1))
-        widths[:, j] = np.minimum(widths[:, j], line[peaks + 1] - line[peaks - 1])
-        yield points(j, line[peaks]), logs[peaks], widths
-
-
-def _across_a_valley(density: Density, found: Climbers, points: Array, logs: Array) -> Array:
-    """Whether the density dips on the way from each point to its nearest mode (Ursem, 1999)."""
-    nearest = found.points[separations(points, found.points, found.bases).argmin(axis=0)]
-    between = density(points + _VALLEY_STOPS[:, None, None] * (nearest - points))
-    highest_so_far = np.maximum.accumulate(np.vstack([logs, between[:-1]]), axis=0)
-    return np.asarray((between < highest_so_far - 0.01).any(axis=0))
-
-
-def _count_massive(found: Climbers) -> int:
-    return int((found.converged & (found.logs > found.logs.max() - _NEGLIGIBLE)).sum())
-
-
-def _feasible_starts(density: Density, rng: np.random.Generator) -> tuple[Array, Array]:
-    given = density.target.starts
-    given = np.clip(given[np.isfinite(given).all(axis=1)], -density.range, density.range)
-    if not len(given):
-        given = np.zeros((1, density.dimension))
-    starts = spread_evenly(given, density.affordable(0.05, 12 * density.dimension, 1000))
-    if len(starts) < 8:
-        jitter = rng.standard_normal((8, density.dimension)) * _first_scales(density, starts)
-        starts = np.concatenate([starts, starts[0] + 2 * jitter])
-    logs = density(starts)
-    for _ in range(4):
-        if logs.max() > -np.inf:
-            return starts[logs > -np.inf], logs[logs > -np.inf]
-        # Recombine the starts' coordinates, and throw them by every order of magnitude.
-        shape = density.affordable(0.5, 100, 20_000), density.dimension
-        mixed = np.take_along_axis(given, rng.integers(len(given), size=shape), axis=0)
-        sizes = rng.uniform(-1, 1, (shape[0], 1)) + rng.uniform(-0.2, 0.2, shape)
-        throws = np.where(density.logarithmic, 40**sizes, 1e12**sizes) * rng.standard_normal(shape)
-        starts = np.concatenate([given, mixed + throws * (rng.random(shape) < 0.7)])
-        logs = density(starts)
-    raise impossible()
-
-
-def _first_scales(density: Density, starts: Array) -> Array:
-    ordered = np.sort(starts, axis=0)
-    spread = ordered[3 * len(starts) // 4] - ordered[len(starts) // 4]
-    spread = np.where(spread > 0, spread, np.where(starts[0] != 0, np.abs(starts[0]), 1))
-    return np.where(density.logarithmic, np.minimum(spread, 1), spread / 3)
-
-
-def _variations(
-    density: Density, found: Climbers, starts: Array, rng: np.random.Generator, most: int
-) -> tuple[Array, Array]:
-    """Mirror images and relabellings of the modes that are too high for any known one."""
-    d = density.dimension
-    modes = found.points[np.argsort(-found.logs)[:4]]
-    first, second = np.triu_indices(d, 1)
-    swaps = np.tile(np.arange(d), (len(first), 1))
-    swaps[range(len(first)), first], swaps[range(len(first)), second] = second, first
-    flips = 1 - 2 * np.eye(d)
-    signs = np.concatenate([flips, flips[first] * flips[second], -np.ones((1, d))])
-    signs = np.concatenate([signs, np.where(density.logarithmic, 1, -1)[None]])
-    tries = density.affordable(1e-3, 0, 200)
-    moved = modes[rng.integers(len(modes), size=tries)]
-    axis = rng.integers(d, size=tries)
-    moved[range(tries), axis] = starts[rng.integers(len(starts), size=tries), axis]
-    points = np.concatenate(
-        [modes[:, swaps].reshape(-1, d), (modes[:, None] * signs).reshape(-1, d), moved]
-    )
-    logs = density(points)
-    apart = separations(points, found.points, found.bases)
-    # Even a Cauchy peak falls this fast.
-    explained = (found.logs[:, None] - np.log1p(apart**2 / 2) + 0.5).max(axis=0)
-    surprising = np.flatnonzero((logs > explained) & (logs > found.logs.max() - _NEGLIGIBLE))
-    chosen = surprising[np.argsort(-logs[surprising])[:most]]
-    return points[chosen], logs[chosen]
 
 
 def _measured(density: Density, found: Climbers) -> Mode:

@@ -18,8 +18,8 @@ _TIGHT = 2e-3  # a tolerance that goes straight to the lattice
 _MAX_LATTICE_DIMENSION = 5
 _LATTICE_SIDE = 15  # its power d is about the least that a lattice costs
 _TOO_MANY_PEAKS = (
-    "the posterior has more peaks than could be searched, so the highest may have been missed; "
-    "narrow the priors"
+    "the posterior has more peaks than could be followed, so some of its mass may be missed; "
+    "narrow the priors, or bound parameters so that fewer values fit equally well"
 )
 
 
@@ -41,7 +41,9 @@ def _integrated(density: Density, tolerance: float | None, seed: int) -> Grid:
     rng = np.random.default_rng(seed)
     modes = massive_modes(density, rng)
     profiles = Profiles(density, modes[0])
-    profiles.refuse_if_improper(suspect=not density.target.proper and not all(m.regular for m in modes))
+    profiles.refuse_if_improper(
+        suspect=not density.target.proper and not all(m.regular for m in modes)
+    )
     grid: Grid
     if density.dimension <= 3:
         grid = integrate_lattice(density, modes, profiles, tolerance or _LATTICE_TOLERANCE)

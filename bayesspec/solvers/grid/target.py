@@ -39,7 +39,9 @@ class Density:
         self.logarithmic = np.array(target.logarithmic, dtype=bool)
         self.range = np.where(self.logarithmic, LOG_RANGE, PLAIN_RANGE)
         self.evaluations = 0
-        self.unsurveyed = False  # it has more peaks than could be looked at
+        # Points on lines through the highest mode, and their log densities.
+        self.sighted = np.empty((0, self.dimension)), np.empty(0)
+        self.unsurveyed = False  # it has more peaks than could be followed
         self.budget = max_evaluations or self.affordable(
             _DEFAULT_SECONDS,
             _FEWEST_EVALUATIONS.get(self.dimension, 16_000),

@@ -23,19 +23,18 @@ from bayesspec.posterior.steps import Closed, Step
 from bayesspec.posterior.transforms import Bijection, between
 from bayesspec.solvers.blocks import Block, Totals, in_chunks, positions_of, target_of
 from bayesspec.solvers.elements import some_elements
-from bayesspec.solvers.groups import peaks, pieces
-from bayesspec.solvers.groups.corners import corners_of
+from bayesspec.solvers.groups import marks, peaks, pieces
 from bayesspec.solvers.groups.peaks import Curve
 
 MOST_TABULATED = 3_000_000
-_ADAPTIVE = 4  # the first level that uses pieces
-_FINEST = _ADAPTIVE + 2
+_ADAPTIVE = 3  # the first level that uses pieces
+_FINEST = _ADAPTIVE + 3
 _FEW_GROUPS = 60
-_FIRST_GAP = 1e-6  # the most by which a group's first rule may miss, at the priors' centre
+_SLOW_QUANTILES = ("Beta", "Gamma")
 
 
 def _goal(level: int) -> float:
-    return float(1e-5 * 0.02 ** max(level - _ADAPTIVE, 0))
+    return float(1e-3 * 0.03 ** max(level - _ADAPTIVE, 0))
 
 
 class GroupRule(Block, Closed):
@@ -51,14 +50,17 @@ class GroupRule(Block, Closed):
         targets = [target_of(factor, self.name) for factor in uses]
         self.totals = [Totals(positions_of(t), self.size) for t in targets if t is not None]
         self.rows = max([self.size, *[factor.rows for factor in uses]])
-        self.corners = [] if self.discrete else [*corners_of(self.factors, self.name, self.size)]
-        self.level = _ADAPTIVE if self.corners else 0
+        self.corners = [*marks.marks_of(marks.corners, self.factors, self.name, self.size)]
+        # One parent is integrated a hundred times more finely than several are.
+        self._is_fine = len(self.parents) < 2
+        self._first_adaptive = _ADAPTIVE + 2 * self._is_fine
+        self.level = self._first_adaptive if self.corners else 0
         self.method = "a sum for each group" if self.discrete else "a rule for each group"
         self._data_alone = np.empty((2, 0, self.size))  # the likelihood's modes, and their scales
 
     @property
     def width(self) -> int:  # type: ignore[override]
-        return (6 if self.level < _ADAPTIVE else 30) * self.rows
+        return 6 * self.rows if self.level < _ADAPTIVE else 48 * max(self.rows, 10)
 
     def steps(self) -> dict[str, Step]:
         return {self.name: self}
@@ -76,22 +78,28 @@ class GroupRule(Block, Closed):
         def own(u: Array) -> Array:
             return np.asarray(np.fmax(self._log_likelihood(values, bijection.value(u)), -np.inf))
 
-        bulk = _bulk(prior, bijection, self._shape(values))
-        found = peaks.scan(own, *bulk, count=int(np.clip(3e6 / self.rows, 25, 161)))
+        shape = self._shape(values)
+        bulk = self._bulk(prior, bijection, shape)
+        centres = marks.marks_of(marks.centres, self.uses, self.name, self.size)
+        places = np.concatenate([np.empty((0, *shape)), *[c.at(values, shape) for c in centres]])
+        found = peaks.scan(own, *bulk, bijection.coordinate(places))
         self._data_alone = np.array([x.reshape(len(x), -1, self.size)[:, 0] for x in found])
-        # Few groups leave the other parameters so free that a few nodes cannot stand for them all.
-        is_doubtful = self.size <= _FEW_GROUPS and not all(
-            peaks.is_concave(curve, *bulk) for curve in (own, lambda u: log_density(u) - own(u))
-        )
-        if len(found[0]) > 1 or is_doubtful:
-            self.level = max(self.level, _ADAPTIVE)
-        elif self.level < _ADAPTIVE:
-            best = self._log_totals(values, _ADAPTIVE)
+        # Few groups leave the parent so free that a few nodes cannot stand for them all.
+        curves = (own, lambda u: log_density(u) - own(u))
+        is_doubtful = self._is_fine and self.size <= _FEW_GROUPS
+        if len(found[0]) > 1 or (
+            is_doubtful and not all(peaks.is_concave(c, *bulk) for c in curves)
+        ):
+            self.level = max(self.level, self._first_adaptive)
+        if self.level < _ADAPTIVE:
             # A rough rule would look like noise to the grid, which would spend its budget on it.
-            while self.level < _ADAPTIVE and (
-                np.abs(self._log_totals(values, self.level) - best) > _FIRST_GAP
-            ).any():
-                self.level += 1
+            best, most = self._log_totals(values, _FINEST), 1e-9 if self._is_fine else 1e-6
+            close = (
+                level
+                for level in range(self.level, _ADAPTIVE)
+                if not (np.abs(self._log_totals(values, level) - best) > most).any()
+            )
+            self.level = next(close, self._first_adaptive)
 
     def refined(self, values: Values, weights: Array, tolerance: float) -> bool:
         if self.discrete:
@@ -102,8 +110,8 @@ class GroupRule(Block, Closed):
             gaps = gaps.reshape(-1, self.size) + np.zeros((len(weights), 1))
             self.error = 2 * float(weights @ np.abs(gaps).sum(axis=1))
             # A bias that varies between nodes moves the summaries, whose own errors cannot see it.
-            tilt = np.ptp(gaps.sum(axis=1))
-            if max(self.error, 20 * tilt) <= tolerance / 4 or self.level >= _FINEST:
+            tilt = np.ptp(gaps.sum(axis=1)) * (20 if tolerance > 1e-5 else 400)
+            if max(self.error, tilt) <= tolerance / 4 or self.level >= _FINEST:
                 return self.level > first
             self.level += 1
 
@@ -125,9 +133,9 @@ class GroupRule(Block, Closed):
         block._data_alone = self._data_alone[..., distinct]
         if self.level < _ADAPTIVE:
             tabulated = block._tabulated(values, level, self.level)[0]
-            if not np.isnan(tabulated.variance()).any():
+            if self.size > _FEW_GROUPS or not np.isnan(tabulated.variance()).any():
                 return tabulated
-        goal = _goal(max(self.level, _ADAPTIVE) + 1)
+        goal = _goal(max(self.level, self._first_adaptive) + 1)
         return pieces.Piecewise(block._pieces(values, goal), block._setting(values)[1])
 
     def _log_likelihood(self, values: Values, x: Array) -> Array:
@@ -160,34 +168,53 @@ class GroupRule(Block, Closed):
         return np.broadcast_to(own, (*own.shape[:2], *shape))
 
     def _log_totals(self, values: Values, level: int) -> Array:
+        def adaptive(some: Values) -> Array:
+            return self._pieces(some, _goal(level)).log_total
+
         if level < _ADAPTIVE:
-            return self._tabulated(values, level, level)[1]
-        return in_chunks(
-            lambda some: self._pieces(some, _goal(level)).log_total,
-            values,
-            self.parents,
-            10 * self.rows,
-        )
+            totals = self._tabulated(values, level, level)[1]
+        else:
+            totals = in_chunks(adaptive, values, self.parents, 10 * self.rows)
+        prior, bijection, _ = self._setting(values)
+        centre, scale = self._bulk(prior, bijection, self._shape(values))
+        if (is_point := scale <= peaks.least_scale(centre)).any():
+            return np.where(is_point, self._log_likelihood(values, bijection.value(centre)), totals)
+        return totals
+
+    def _bulk(
+        self, prior: Distribution, bijection: Bijection, shape: tuple[int, ...]
+    ) -> tuple[Array, Array]:
+        """The prior's centre and scale."""
+        if self.prior.dist.family in _SLOW_QUANTILES:
+            centre = bijection.coordinate(prior.mean())
+            scale = np.sqrt(prior.variance()) * np.exp(-bijection.log_slope(centre))
+        else:
+            shares = leading(np.array([0.16, 0.5, 0.84]), len(shape))
+            low, centre, high = bijection.coordinate(prior.quantile(shares))
+            scale = (high - low) / 2
+        usable, zero = np.isfinite(centre + scale), np.zeros(shape)
+        centre = np.where(usable, centre, 0) + zero
+        return centre, np.maximum(np.where(usable, scale, 1), peaks.least_scale(centre))
 
     def _pieces(self, values: Values, goal: float) -> pieces.Pieces:
-        """Knots lie at the prior's centre, at the modes nearest to it and to the data, and at corners."""
+        """Knots lie at the modes nearest to the prior and to the data, and at corners."""
         prior, bijection, log_density = self._setting(values)
         shape = self._shape(values)
-        bulk = np.array(_bulk(prior, bijection, shape))[:, None]
+        bulk = np.array(self._bulk(prior, bijection, shape))[:, None]
         modes, scales = peaks.climb(log_density, *np.hstack([bulk, self._own_peaks(shape)]))
-        for k in range(1, len(modes)):
-            for earlier in range(k):
-                is_same = np.abs(modes[k] - modes[earlier]) < np.minimum(scales[k], scales[earlier])
-                modes[k] = np.where(is_same, modes[earlier], modes[k])
-        others = [bulk[0], *[bijection.coordinate(c.at(values, shape)) for c in self.corners]]
-        knots = np.concatenate([modes, *others])
-        unknown = np.full((len(knots) - len(modes) - 1, *shape), np.inf)
-        knots = np.where(np.isfinite(knots), knots, bulk[0])
-        return pieces.integrate(log_density, knots, np.concatenate([scales, bulk[1], unknown]), goal)
+        for later in range(1, len(modes)):
+            for k in range(later):
+                is_same = np.abs(modes[later] - modes[k]) < np.minimum(scales[later], scales[k])
+                modes[later] = np.where(is_same, modes[k], modes[later])
+        corners = [bijection.coordinate(c.at(values, shape)) for c in self.corners]
+        knots = np.concatenate([modes, *corners])
+        scales = np.concatenate([scales, np.full((len(knots) - len(modes), *shape), np.inf)])
+        knots = np.where(np.isfinite(knots), knots, modes[0])
+        return pieces.integrate(log_density, knots, scales, goal)
 
     def _tabulated(self, values: Values, level: int, reach: int) -> tuple[Interpolated, Array]:
         prior, bijection, log_density = self._setting(values)
-        centre, scale = _bulk(prior, bijection, self._shape(values))
+        centre, scale = self._bulk(prior, bijection, self._shape(values))
         for own_centre, own_scale in zip(*self._own_peaks(centre.shape), strict=True):
             # Where both are normal this is the mode itself.
             share = np.nan_to_num(1 / (1 + (own_scale / scale) ** 2))
@@ -211,12 +238,3 @@ class GroupRule(Block, Closed):
         log = prior.logpdf(x) + self._log_likelihood(values, x + np.zeros(self.size))
         total = log_sum(log, 0)
         return Categorical(np.moveaxis(np.exp(log - total), 0, -1), x.ravel()), total
-
-
-def _bulk(prior: Distribution, bijection: Bijection, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """The prior's centre and scale."""
-    low, centre, high = bijection.coordinate(
-        prior.quantile(leading(np.array([0.16, 0.5, 0.84]), len(shape)))
-    )
-    usable, zero = np.isfinite(high - low) & (high > low), np.zeros(shape)
-    return np.where(usable, centre, 0) + zero, np.where(usable, (high - low) / 2, 1) + zero

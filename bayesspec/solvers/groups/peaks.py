@@ -10,45 +10,58 @@ from bayesspec.posterior.rules import leading
 
 Curve: TypeAlias = Callable[[Array], Array]  # the log densities; it broadcasts over leading axes
 
-_MOST_PEAKS = 4
+_PATIENCE, _MOST_STEPS = 4, 40
+_SCANNED = 121
+_MOST_PEAKS = 8
 _LOWEST_PEAK = 40.0  # log units under the highest
 
 
+def least_scale(centre: Array) -> Array:
+    """A density any narrower is lost in the rounding of its centre."""
+    return np.asarray(1e-11 * np.abs(centre) + 1e-150)
+
+
 def climb(log_density: Curve, centre: Array, scale: Array) -> tuple[Array, Array]:
-    """The mode and scale of each of many densities: Newton's method, kept within a bracket."""
+    """The mode and scale of each of many densities, roughly: Newton's method on a wide stencil."""
     centre, scale = np.broadcast_arrays(centre, scale)
-    low, high = np.full(centre.shape, -np.inf), np.full(centre.shape, np.inf)
-    done, stencil = (
-        np.zeros(centre.shape, dtype=bool),
-        leading(np.array([-0.5, 0, 0.5]), centre.ndim),
-    )
-    for _ in range(40):
+    stencil = leading(np.array([-0.5, 0, 0.5]), centre.ndim)
+    done = np.zeros(centre.shape, dtype=bool)
+    best, best_log = centre, np.full(centre.shape, -np.inf)
+    last_move, last_growth = np.zeros((2, *centre.shape))
+    reach, pace = np.full(centre.shape, np.inf), np.ones(centre.shape)
+    for attempt in range(_MOST_STEPS):
         left, here, right = log_density(centre + scale * stencil)
         slope, bend = right - left, 4 * (2 * here - left - right)
-        concave = (bend > 0) & np.isfinite(bend)
-        resize = np.where(
-            concave, np.clip(bend**-0.5, 0.05, 4), np.where(np.isfinite(slope), 3, 0.2)
-        )
-        # A wide stencil can misread the slope, so only a narrow one moves the bracket.
-        sure = (np.abs(slope) > bend) & (resize > 0.5)
-        low, high = (
-            np.where(sure & (slope > 0), centre, low),
-            np.where(sure & (slope < 0), centre, high),
-        )
-        step = np.where(concave, np.clip(slope / bend, -50, 50), 3 * np.sign(np.nan_to_num(slope)))
-        step = np.where(
-            concave & (np.abs(step) < 0.5) | (resize > 0.05), step, np.clip(step, -1, 1)
-        )
-        target = centre + scale * step
-        target = np.where((target < low) | (target > high), (low + high) / 2, target)
+        concave = (bend > 0) & (bend < np.inf)
+        newton = np.where(concave, slope / bend, 3 * np.sign(np.nan_to_num(slope)))
+        growth = np.where(concave, -np.log(bend) / 2, np.where(np.isfinite(slope), 1.1, -1.6))
+        fell = here < best_log - 1
+        is_near = (np.abs(newton) < 0.3 * np.exp(growth)) & (np.abs(growth) < 0.3)
+        if attempt >= _PATIENCE:  # a cliff or a flat top has no exact answer
+            is_level = (here > np.maximum(left, right) - 0.3) & (np.abs(growth) < attempt / 8)
+            done |= is_level & ~fell & ~is_near
+        is_near &= ~fell
+        is_lost = (best_log == -np.inf) & ~(here > -np.inf) & np.isnan(slope)
+
+        # Far down an exponential wall Newton's steps are all alike, so they are doubled.
+        move = scale * np.where(np.isfinite(slope), newton, np.sign(newton) / 2)
+        crawls = (move * last_move > 0) & (np.abs(slope) > 8) & (attempt > 1)
+        move = np.where(crawls & (np.abs(move) < 2 * np.abs(last_move)), 2 * last_move, move)
+        reach = np.where(fell, np.abs(centre - best) / 3, 1.5 * reach)
+        move = np.where(fell, 0, np.clip(move, -reach, reach))
+        pace = np.where(growth * last_growth < -0.5, pace / 2, np.minimum(1.3 * pace, 1))
+        resized = np.maximum(scale * np.exp(pace * growth.clip(-6, 2)), np.abs(move) / 8)
+
+        best, best_log = np.where(here > best_log, centre, best), np.fmax(here, best_log)
+        target = np.where(fell, best, centre + move)
         centre = np.where(done | ~np.isfinite(target), centre, target)
-        scale = np.where(done, scale, scale * resize)
-        done |= ((np.abs(step) < 0.3 * resize) & (np.abs(np.log(resize)) < 0.3)) | ~(
-            here > -np.inf
-        ) & ~(slope == slope)
+        scale = np.where(done, scale, np.where(fell, np.minimum(scale, reach), resized))
+        last_move, last_growth = move, np.where(fell, 0, growth)
+        done |= is_near | is_lost | (scale <= least_scale(centre))
+        scale = np.maximum(scale, least_scale(centre))
         if done.all():
             break
-    return centre, scale
+    return np.where(done, centre, best), scale
 
 
 def is_concave(log_density: Curve, centre: Array, scale: Array) -> bool:
@@ -59,17 +72,20 @@ def is_concave(log_density: Curve, centre: Array, scale: Array) -> bool:
     return not (np.diff(slopes, axis=0) > 1e-6 * (1 + np.abs(slopes[1:]))).any()
 
 
-def scan(log_density: Curve, centre: Array, scale: Array, count: int) -> tuple[Array, Array]:
-    """(peaks, ...) modes and scales, from a scan far past `scale`. The first fills empty places."""
-    offsets = 2 * np.sinh(np.linspace(-6, 6, count))
-    logs = np.array([log_density(centre + scale * offset) for offset in offsets])
+def scan(log_density: Curve, centre: Array, scale: Array, marks: Array) -> tuple[Array, Array]:
+    """(peaks, ...) modes and scales. The highest mode fills the places of those a density lacks."""
+    offsets = leading(2 * np.sinh(np.linspace(-6, 6, _SCANNED)), centre.ndim)
+    marks = np.where(np.isfinite(marks), marks, centre + scale * offsets[0])
+    positions = np.sort(np.concatenate([centre + scale * offsets, marks]), axis=0)
+    logs = np.array([log_density(u) + np.zeros(centre.shape) for u in positions])
     is_peak = (logs[1:-1] > logs[:-2] + 1e-9) & (logs[1:-1] >= logs[2:])
     heights = np.where(is_peak, logs[1:-1], -np.inf)
     order = np.argsort(-heights, axis=0, kind="stable")[:_MOST_PEAKS]
     found = np.take_along_axis(heights, order, 0) > -np.inf
     # With no peak the density rises for ever, and the climb stops where it has levelled off.
-    starts = centre + scale * np.where(found, offsets[1:-1][order], 0)
-    widths = scale * np.where(found, np.gradient(offsets)[1:-1][order], 1)
+    starts = np.where(found, np.take_along_axis(positions[1:-1], order, 0), centre)
+    gaps = np.take_along_axis(positions[2:] - positions[:-2], order, 0)
+    widths = np.where(found, gaps / 4, scale)
     kept = max(1, found.sum(axis=0).max())
     modes, scales = climb(log_density, starts[:kept], widths[:kept])
     logs = log_density(modes)

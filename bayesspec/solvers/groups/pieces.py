@@ -82,8 +82,9 @@ def integrate(log_density: Curve, knots: Array, scales: Array, goal: float) -> P
         top = np.nan_to_num(own.max(axis=0), neginf=0)
         masses = np.exp(own - top)
         tail = np.abs(np.einsum("kn,n...->k...", _TO_SERIES[-2:], masses)).sum(axis=0)
-        # A log density of great size is rough from rounding alone.
-        tail = np.maximum(tail - 1e-13 * np.abs(top), 0)
+        # Rounding alone roughens a log density of great size, or a piece that is very short.
+        noise = 1e-13 * np.abs(top) + 1e-14 * np.abs(u[0] / (u[-1] - u[0]))
+        tail = np.fmax(tail - noise, 0)
         return span, own, top + np.log(masses.sum(axis=0)), top + np.log(tail)
 
     for k, span in enumerate(first):

@@ -1,6 +1,7 @@
 """The map from a lattice's positions t to points, and the sharing of space between modes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ _STRETCH = 6.0
 _WEAK_SHEAR = 0.25
 _NEIGHBOURING = 7.0  # sds, within which one lattice serves two modes
 _SHARING_DEGREES = 12
+_CHUNK = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +39,13 @@ class Frame:
     def positions(self, points: Array) -> Array:
         return np.asarray(self.stretch * np.arcsinh(self.whiten(points) / self.stretch))
 
-    def whiten(self, points: Array) -> Array:
+    @cached_property
+    def inverse(self) -> Array:
         diagonal = np.diag(self.factor)
-        inverse = np.linalg.inv(self.factor / diagonal[:, None])
-        return serial_product((points - self.centre) / diagonal, inverse.T)
+        return np.asarray(np.linalg.inv(self.factor / diagonal[:, None]) / diagonal)
+
+    def whiten(self, points: Array) -> Array:
+        return serial_product(points - self.centre, self.inverse.T)
 
     def log_jacobian(self, t: Array) -> Array:
         stretching = np.log(np.cosh(t / self.stretch)).sum(axis=1)
@@ -60,20 +65,28 @@ class Territories:
             else:
                 self.groups.append([mode])
         self.frames = [Frame.around(group[0].point, group[0].factor) for group in self.groups]
+        self.modes = modes
+        self._heights = np.array([[group[0].log_density] for group in self.groups])
+        self._centres = np.array([frame.centre for frame in self.frames])[..., None]
+        self._inverses = np.array([frame.inverse for frame in self.frames])
 
     def log_share(self, part: int, points: Array) -> Array | float:
         """By the responsibilities of Student t bumps, whose borders stay soft at any distance."""
         if len(self.groups) == 1:
             return 0.0
         power = (_SHARING_DEGREES + points.shape[1]) / 2
-        claims = np.array(
+        claims = np.concatenate(
             [
-                group[0].log_density
-                - power * np.log1p((frame.whiten(points) ** 2).sum(axis=1) / _SHARING_DEGREES)
-                for group, frame in zip(self.groups, self.frames, strict=True)
-            ]
+                self._heights - power * np.log1p(self._squares(points[i : i + _CHUNK]))
+                for i in range(0, len(points), _CHUNK)
+            ],
+            axis=1,
         )
         return np.asarray(np.fmax(claims[part] - log_sum(claims), -np.inf))
+
+    def _squares(self, points: Array) -> Array:
+        z = self._inverses @ (points.T - self._centres)
+        return np.asarray(np.einsum("gdn,gdn->gn", z, z) / _SHARING_DEGREES)
 
 
 def _are_neighbours(heavier: Mode, lighter: Mode) -> bool:

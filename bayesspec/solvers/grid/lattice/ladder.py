@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.solvers.grid.lattice.frame import Frame, Territories
+from bayesspec.solvers.grid.lattice.outskirts import Outskirts
 from bayesspec.solvers.grid.lattice.patch import Emphasis, Filler, Lattice, Patch
 from bayesspec.solvers.grid.lattice.reframe import matching_spacing, rival_frames
 from bayesspec.solvers.grid.lattice.rule import Rule
@@ -32,20 +33,27 @@ class Ladder:
         self.density = density
         self.territories = territories
         self.tolerance = tolerance
-        self.emphasis = emphasis
+        self._first_drop = 7 - np.log(min(tolerance, 1e-2))
+        self._outskirts = Outskirts(density, territories.modes, self._first_drop)
+        self.emphasis = emphasis or (self._outskirts.emphasis if self._outskirts.exist else None)
         self._made = 0
 
         batch = density.affordable(1e-4, 0, 1000)
         bounds = np.where(density.logarithmic, 1e7, density.range)
+        # A light mode need only be filled down to the heaviest one's floor.
+        heaviest = territories.modes[0]
+        rival = heaviest.log_mass - 2 if heaviest.regular else -np.inf
         self._fillers = [
-            Filler(partial(self._share, part), emphasis, bounds, batch)
+            Filler(
+                partial(self._share, part), self.emphasis, bounds, batch, rival if part else -np.inf
+            )
             for part in range(len(territories.groups))
         ]
 
     def pilot(self) -> Rule:
         """A coarse rule, with the stretch shortened on axes whose tails prove long."""
         d = self.density.dimension
-        drop = 7 - np.log(min(self.tolerance, 1e-2))
+        drop = self._first_drop
         spacing = np.full(d, _PILOT_SPACING[d])
         # Most of what a normal would need, to be evaluated in one call.
         ball = _ball(d, round(5.2 * np.arcsinh(np.sqrt(2 * drop) / 6) / spacing[0], 1))
@@ -53,7 +61,7 @@ class Ladder:
         for filler, frame, group in zip(
             self._fillers, self.territories.frames, self.territories.groups, strict=True
         ):
-            modes = np.array([mode.point for mode in group])
+            modes = np.concatenate([[mode.point for mode in group], self._outskirts.seeds])
             room = max(self._room() // (4 * len(self._fillers)), 3 * len(ball))
             for stretch in (*_SHORTER_STRETCHES, None):
                 lattice = self._lattice(frame, spacing)
@@ -124,7 +132,8 @@ class Ladder:
     ) -> Patch:
         lattice = self._lattice(frame, spacing)
         modes = [mode.point for mode in self.territories.groups[part]]
-        seeds = lattice.nearest(np.concatenate([patch.points[patch.inside], modes]))
+        known = [patch.points[patch.inside], np.array(modes), self._outskirts.seeds]
+        seeds = lattice.nearest(np.concatenate(known))
         return self._fillers[part].fill(lattice, seeds, drop, limit)
 
     def _lattice(self, frame: Frame, spacing: Array) -> Lattice:

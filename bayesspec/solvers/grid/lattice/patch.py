@@ -66,6 +66,7 @@ class Filler:
     emphasis: Emphasis | None
     bounds: Array  # on the size of each coordinate
     batch: int  # points that cost about as much as a call
+    rival: float  # the log mass for each unit of t at the top of a heavier patch
 
     def fill(self, lattice: Lattice, seeds: Array, drop: float, limit: int) -> Patch:
         """From the indices `seeds`, down to `drop` below the top node."""
@@ -79,14 +80,16 @@ class Filler:
         patch = replace(patch, emphasis=self.emphasis(patch.points))
         keys = _Keys(patch.index.shape[1])
         seeds = keys.neighbours(keys.pack(patch.index[patch.inside]), 1)
-        top = patch.log_masses.max()
-        return self._flood(patch, seeds, top - patch.floor, limit)
+        return self._flood(patch, seeds, self._top(patch) - patch.floor, limit)
+
+    def _top(self, patch: Patch) -> float:
+        return float(patch.log_masses.max(initial=self.rival + np.log(patch.lattice.spacing).sum()))
 
     def _flood(self, patch: Patch, wanted: Array, drop: float, limit: int) -> Patch:
         lattice, keys = patch.lattice, _Keys(patch.index.shape[1])
         seen = np.sort(keys.pack(patch.index))
         parts = [(patch.index, patch.log_masses, patch.emphasis)]
-        top, closed = patch.log_masses.max(initial=-np.inf), patch.closed
+        top, closed = self._top(patch), patch.closed
         floor = top - drop
         while len(new := _unseen(wanted, seen)):
             if len(seen) + len(new) > limit and len(seen):

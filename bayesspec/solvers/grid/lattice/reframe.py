@@ -43,7 +43,7 @@ def rival_frames(patch: Patch, roughest: int, *, whole: bool) -> list[Frame]:
 
 def matching_spacing(patch: Patch, frame: Frame) -> Array:
     """The spacing that gives another frame about as many nodes, in the same proportions."""
-    index = spread_evenly(patch.index[patch.inside], 4000)
+    index = spread_evenly(patch.index[patch.inside] if patch.inside.any() else patch.index, 4000)
     t = frame.positions(patch.lattice.points(index))
     spacing = (np.ptp(t, axis=0) + 1e-9) / (np.ptp(index, axis=0) + 1)
     # A node stands for its whole cell, so its corners measure the cell in the new frame.

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.posterior.sinc import serial_product
-from bayesspec.solvers.grid.modes import Mode, find_bulk, triangular
+from bayesspec.solvers.grid.modes import Mode, find_bulk, importance, triangular
 from bayesspec.solvers.grid.sobol.proposal import (
     LIGHTEST_STRETCH,
     Bend,
@@ -20,7 +19,7 @@ from bayesspec.solvers.grid.target import Density, log_sum
 
 _AMPLE_EFFICIENCY = 0.88
 
-_MOST_COMPONENTS = 24
+_MOST_COMPONENTS = 64
 _MOST_PILOTS = 12
 _SHAPES = np.array(
     [(LIGHTEST_STRETCH, 0)]
@@ -31,7 +30,11 @@ _SHAPES = np.array(
 def adapt(density: Density, modes: list[Mode], rng: np.random.Generator) -> Proposal:
     """Laplace's approximation at each mode, moved to the moments; then bent if it must be."""
     d = density.dimension
-    modes = [m for m in modes[:_MOST_COMPONENTS] if m.log_mass >= modes[0].log_mass - 16]
+    modes = [mode for mode in modes if importance(mode, modes[0]) >= -16]
+    density.unsurveyed |= (
+        sum(np.exp(importance(m, modes[0])) for m in modes[_MOST_COMPONENTS:]) > 2e-3
+    )
+    modes = modes[:_MOST_COMPONENTS]
     size = max(1024, density.affordable(2e-3, 0, 4096), 128 * d * (d > 8)) * min(len(modes), 4)
     size = min(size, max(density.remaining // 6, 128))
 
@@ -40,17 +43,17 @@ def adapt(density: Density, modes: list[Mode], rng: np.random.Generator) -> Prop
 
     sample = pilot(_laplace(modes))
     if sample.efficiency > _AMPLE_EFFICIENCY:
-        return _refitted(density, sample, flexible=False)
+        return refitted(density, sample, flexible=False)
     if sample.efficiency < 0.1 and len(modes) == 1 and (bulk := find_bulk(density, rng)):
         sample = max(sample, pilot(_laplace([bulk])), key=lambda s: s.log_evidence)
 
     best, idle = sample, 0
     for attempt in range(_MOST_PILOTS):
-        size = min(2 * size, max(size, density.affordable(0.1, 4096, 32_768)))
+        size = min(2 * size, max(size, density.affordable(0.1, 4096, 32_768) * 8 // max(d, 12)))
         if size > density.remaining // 3 or not sample.effective_size:
             break
         flexible = attempt > 0 or 0.2 < sample.efficiency < 0.6
-        sample = pilot(_refitted(density, sample, flexible=flexible))
+        sample = pilot(refitted(density, sample, flexible=flexible))
         idle = 0 if sample.efficiency > 1.07 * best.efficiency or not flexible else idle + 1
         # A small pilot that has missed the hard part flatters its proposal.
         if sample.efficiency > best.efficiency * (0.8 if sample.size > 1.5 * best.size else 1):
@@ -71,10 +74,10 @@ def _laplace(modes: list[Mode]) -> Proposal:
     )
 
 
-def _refitted(density: Density, sample: Sample, *, flexible: bool) -> Proposal:
+def refitted(density: Density, sample: Sample, *, flexible: bool) -> Proposal:
     """One step of expectation and maximisation (Cappé et al., 2008)."""
-    points, fitted = sample.points[0], sample.proposal.fitted
-    weights = _tempered(sample.log_ratios[0], min(10 * density.dimension, sample.size / 8))
+    points, fitted = sample.points.reshape(sample.size, -1), sample.proposal.fitted
+    weights = _tempered(sample.log_ratios.ravel(), min(10 * density.dimension, sample.size / 8))
     claims = np.array([np.log(c.share) + c.log_pdf(points) for c in fitted])
     parts = weights * np.nan_to_num(np.exp(claims - log_sum(claims)))
     shares = np.maximum(parts.sum(axis=1), 1e-12)
@@ -140,27 +143,34 @@ def _shaped(component: Component, points: Array, weights: Array) -> Component:
 
 def _bend(z: Array, weights: Array, size: float) -> Bend:
     features = Bend.features(z)
+    gram = _gram(features * weights[:, None], features)
     means, log_sds = np.zeros((2, features.shape[1], z.shape[1]))
     for k in range(1, z.shape[1]):
         known = slice(0, 1 + 3 * k)
         means[known, k], log_sds[known, k] = _conditional(
-            features[:, known], z[:, k], weights, size
+            np.ascontiguousarray(features[:, known]), gram[known, known], z[:, k], weights, size
         )
     return Bend(means, log_sds)
 
 
-def _conditional(x: Array, y: Array, weights: Array, size: float) -> tuple[Array, Array]:
+def _conditional(
+    x: Array, gram: Array, y: Array, weights: Array, size: float
+) -> tuple[Array, Array]:
     """Coefficients of the mean and the log sd: from log residuals (Harvey, 1976), then scoring."""
 
     def fitted(coefficients: Array) -> Array:
-        return serial_product(x, coefficients[:, None])[:, 0]
+        used = np.flatnonzero(coefficients)
+        return np.asarray(np.einsum("nf,f->n", x[:, used], coefficients[used]))
 
     log_sd = np.zeros(len(y))
     for step in range(4):
-        mean = _regress(x, y, weights * np.exp(-2 * log_sd), size)
+        if step % 3 == 0 or log_sd.std() > 0.4:
+            precisions = weights * np.exp(-2 * log_sd)
+            own = _gram(x * precisions[:, None], x) if step else gram
+            mean = _regress(x, own, y, precisions, size)
         z = (y - fitted(mean)) * np.exp(-log_sd)
         change = np.log(z * z + 0.01) / 2 + 0.5 if step < 3 else np.minimum((z * z - 1) / 2, 8)
-        scale = _regress(x, log_sd + change, weights, size)
+        scale = _regress(x, gram, log_sd + change, weights, size)
         log_sd = np.clip(fitted(scale), -12, 12)
         if not scale[1:].any():
             break
@@ -168,10 +178,10 @@ def _conditional(x: Array, y: Array, weights: Array, size: float) -> tuple[Array
     return mean, scale
 
 
-def _regress(x: Array, y: Array, weights: Array, size: float) -> Array:
-    """Weighted least squares by forward selection, starting from the constant."""
-    both = np.column_stack([x, y]) * np.sqrt(weights)[:, None]
-    gram = _gram(both, both)
+def _regress(x: Array, own: Array, y: Array, weights: Array, size: float) -> Array:
+    """Weighted least squares by forward selection, from the constant. `own` is x's Gram matrix."""
+    cross = np.einsum("n,nf->f", weights * y, x)
+    gram = np.block([[own, cross[:, None]], [cross, (weights * y * y).sum()]])
     left, chosen, best = gram.copy(), [], 0
     while True:
         chosen.append(best)

@@ -7,7 +7,7 @@ from bayesspec.posterior.grid import REPLICATES, Grid, Marginal, Nodes
 from bayesspec.solvers.grid.accuracy import advise
 from bayesspec.solvers.grid.modes import Mode
 from bayesspec.solvers.grid.profiles import Profiles
-from bayesspec.solvers.grid.sobol.adapt import adapt
+from bayesspec.solvers.grid.sobol.adapt import adapt, refitted
 from bayesspec.solvers.grid.sobol.marginal import STANDARD_ERRORS, SobolMarginal
 from bayesspec.solvers.grid.sobol.sample import NormalStream, Sample, Sampler, in_chunks
 from bayesspec.solvers.grid.tails import Sizes
@@ -36,10 +36,12 @@ class SobolGrid(Grid):
     ) -> None:
         """Draws a first sample; `refine` must follow."""
         self.dimension, self.tolerance = density.dimension, tolerance
-        self._density, self._profiles = density, profiles
+        self._density, self._profiles, self._rng = density, profiles, rng
+        self._may_refit = True
         self._sampler = Sampler(density, adapt(density, modes, rng), rng, REPLICATES)
         self._rough_seed = int(rng.integers(2**62))
         self._marginals: dict[tuple[int, int], SobolMarginal] = {}
+        self._last_errors = np.full(self.dimension, np.inf)  # each times the root of its size
         self._rough: dict[int, Nodes] = {}
         size = min(_FIRST_SIZE, max(int(density.remaining / 1.5), 256))
         self._samples = {0: self._sampler.start(size)}
@@ -47,19 +49,24 @@ class SobolGrid(Grid):
     def refine(self, patience: float = np.inf) -> None:
         """Double the points until the tolerance is met, or looks to need more than `patience`."""
         sample = self._samples[0]
-        self.error = self._error(sample)
-        while self.error > self.tolerance and self._can_double(sample):
-            shortfall = self.error / self.tolerance
+        while (error := self._error(sample, self.tolerance)) > self.tolerance:
+            shortfall = error / self.tolerance
             hopeless = (
                 sample.efficiency < _LEAST_EFFICIENCY or sample.size * shortfall**2 > patience
             )
-            if hopeless and sample.size > _FAIR_TRIAL:
+            if (hopeless and sample.size > _FAIR_TRIAL) or not self._can_double(sample):
                 break
-            # The error falls no faster than the number of points rises.
-            goal = sample.size * min(shortfall, 4)
+            if self._may_refit and sample.size > _FAIR_TRIAL and _needs_refit(sample, shortfall):
+                sample = self._refitted(sample)
+                continue
+            # The error falls no faster than the points rise, and in many dimensions far slower.
+            goal = sample.size * (
+                min(shortfall**1.5, 8) if self.dimension > 8 else min(shortfall, 4)
+            )
+            self._marginals.clear()
             while sample.size < goal and self._can_double(sample):
                 sample = self._sampler.doubled(sample)
-            self.error = self._error(sample)
+        self.error = self._error(sample)
         self._samples = {-1: sample.first(sample.points.shape[1] // 2), 0: sample}
         self.log_evidence = sample.log_evidence
         self.evidence_error = _evidence_error(sample) + rounding(self.log_evidence)
@@ -97,6 +104,18 @@ class SobolGrid(Grid):
             exists &= ~self._profiles.diverging(sizes, np.argsort(-lengths)[: is_long.sum()])
         return self, exists
 
+    def _refitted(self, sample: Sample) -> Sample:
+        """A large sample shows tails that the pilots missed. Keeps the better of the two."""
+        self._may_refit = False
+        proposal = refitted(self._density, sample, flexible=True)
+        sampler = Sampler(self._density, proposal, self._rng, REPLICATES)
+        rival = sampler.start(sample.size)
+        self._marginals.clear()
+        if rival.efficiency < 0.8 * sample.efficiency:
+            return sample
+        self._sampler = sampler
+        return rival
+
     def _sample(self, level: int) -> Sample | None:
         while level > (top := max(self._samples)) and self._can_double(self._samples[top]):
             self._samples[top + 1] = self._sampler.doubled(self._samples[top])
@@ -111,14 +130,15 @@ class SobolGrid(Grid):
             self._marginals[key] = SobolMarginal(sample, coordinate, _caution(sample))
         return self._marginals[key]
 
-    def _error(self, sample: Sample) -> float:
+    def _error(self, sample: Sample, enough: float = np.inf) -> float:
+        """It stops early once past `enough`, having tried the worst coordinates first."""
         errors = [_evidence_error(sample)]
-        for coordinate in range(self.dimension):
-            marginal = self._marginal(sample, coordinate)
-            terms = marginal.yardstick.moments(sample.points[..., coordinate])
-            spread = (terms * sample.weights).sum(axis=2).std(axis=1, ddof=1).max()
-            errors.append(_caution(sample) * STANDARD_ERRORS * spread / np.sqrt(REPLICATES))
-            errors.append(marginal.yardstick.interval_error(marginal))
+        for tried, coordinate in enumerate(np.argsort(-self._last_errors, kind="stable")):
+            if tried >= 3 and max(errors) > enough:
+                break
+            marginal = self._marginal(sample, int(coordinate))
+            errors.append(marginal.error)
+            self._last_errors[coordinate] = marginal.error * np.sqrt(sample.size)
         if sample.efficiency < _LEAST_EFFICIENCY:
             # Replicates agree just as well when they all miss the same region.
             errors.append(
@@ -143,6 +163,12 @@ class SobolGrid(Grid):
             np.concatenate(weights, axis=1).ravel() / REPLICATES,
             replicated=True,
         )
+
+
+def _needs_refit(sample: Sample, shortfall: float) -> bool:
+    """Whether there is far to go, and a few points carry great weights."""
+    ratios = np.exp(sample.log_ratios - sample.log_evidence)
+    return bool(shortfall > 1.5 and ratios.max() ** 2 > 0.03 * (ratios**2).sum())
 
 
 def _caution(sample: Sample) -> float:

@@ -54,6 +54,12 @@ class SobolMarginal(Marginal):
         finest = min(float(sds[shares > 0.02 * shares.max()].min()), self.yardstick.sd)
         self._bandwidth = finest * 0.45 * (4096 / max(sample.effective_size, 1)) ** (1 / 9)
 
+        means_and_sds = np.einsum("krn,rn->kr", self.yardstick.moments(values), sample.weights)
+        spread = means_and_sds.std(axis=1, ddof=1).max() / np.sqrt(REPLICATES)
+        self.error = float(
+            np.maximum(caution * STANDARD_ERRORS * spread, self.yardstick.interval_error(self))
+        )
+
     @property
     def tail_lengths(self) -> Array:
         """How much farther than the 2.5% point the 0.1% point lies, below and above."""

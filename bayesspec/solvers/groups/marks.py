@@ -1,6 +1,6 @@
-"""Where each group's density has a corner or a wall, as a function of the other parameters."""
+"""Places on each group's axis that its rows single out, as functions of the other parameters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,16 +12,16 @@ from bayesspec.model.factors import Factor
 from bayesspec.solvers import hints
 from bayesspec.solvers.blocks import positions_of, target_of
 
-_MOST_CORNERS = 64  # in a group; more than this are each too slight to matter much
+_MOST_MARKS = 64  # in a group; more than this are each too slight to matter much
 
 
 @dataclass(frozen=True, eq=False)
-class Corners:
+class Marks:
     root: Expr  # for each row
-    rows: Array | None  # (corners, groups); -1 pads a short group. None: row k is group k
+    rows: Array | None  # (marks, groups); -1 pads a short group. None: row k is group k
 
     def at(self, values: Values, shape: tuple[int, ...]) -> Array:
-        """(corners, *shape), with NaN for none."""
+        """(marks, *shape), with NaN for none."""
         roots = np.atleast_1d(evaluate(self.root, values))
         if self.rows is None:
             return np.broadcast_to(roots, (1, *shape))
@@ -30,20 +30,30 @@ class Corners:
         return np.moveaxis(chosen, -2, 0)
 
 
-def corners_of(factors: Sequence[Factor], name: str, size: int) -> Iterator[Corners]:
+def corners(factor: Factor) -> list[Expr]:
+    return hints.breaks([factor], walls=factor.observed)
+
+
+def centres(factor: Factor) -> list[Expr]:
+    return hints.residuals([factor])
+
+
+def marks_of(
+    zeros: Callable[[Factor], list[Expr]], factors: Sequence[Factor], name: str, size: int
+) -> Iterator[Marks]:
     for factor in factors:
         if (target := target_of(factor, name)) is None:
             continue
-        roots = [hints.root(zero, name) for zero in hints.breaks([factor], walls=factor.observed)]
+        roots = [hints.root(zero, name) for zero in zeros(factor)]
         positions = positions_of(target)
         rows = None if positions is None else _by_group(positions, size)
-        if rows is None or len(rows) <= _MOST_CORNERS:
-            yield from (Corners(root, rows) for root in roots if root is not None)
+        if rows is None or len(rows) <= _MOST_MARKS:
+            yield from (Marks(root, rows) for root in roots if root is not None)
 
 
 def _by_group(positions: Array, size: int) -> Array:
     order = np.argsort(positions, kind="stable")
     ranks = np.arange(len(order)) - np.searchsorted(positions[order], positions[order])
-    rows = np.full((min(ranks.max(), _MOST_CORNERS) + 1, size), -1)
-    rows[np.minimum(ranks, _MOST_CORNERS), positions[order]] = order
+    rows = np.full((min(ranks.max(), _MOST_MARKS) + 1, size), -1)
+    rows[np.minimum(ranks, _MOST_MARKS), positions[order]] = order
     return rows
