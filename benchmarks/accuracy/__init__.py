@@ -1,0 +1,1 @@
+"""Random models, solved end to end and compared with references that share no code with them."""
