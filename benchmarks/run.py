@@ -59,7 +59,9 @@ def main(jobs: tuple[str, ...], quick: bool, write: bool) -> None:
         began = time.perf_counter()
         with tempfile.TemporaryDirectory() as folder:
             try:
-                rows.extend(JOBS[name](Bench(Path(folder), quick)))
+                for row in JOBS[name](Bench(Path(folder), quick)):
+                    click.echo(" | ".join(filter(None, astuple(row))), err=True)
+                    rows.append(row)
             except (Failed, subprocess.TimeoutExpired) as failure:
                 click.echo(f"{name}: {failure}", err=True)
                 rows.append(Row(name, "failed", met="no"))

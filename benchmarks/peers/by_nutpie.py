@@ -24,7 +24,7 @@ def logistic(y, **columns):
 
 def varying_intercepts(county, x, y):
     mu, slope = pm.Normal("mu", 0, 10), pm.Normal("slope", 0, 10)
-    level = mu + pm.HalfNormal("tau", 1) * pm.Normal("z", shape=county.max() + 1)
+    level = mu + pm.HalfNormal("tau", 1) * pm.Normal("z", shape=len(set(county)))
     pm.Normal("y", level[county] + slope * x, pm.HalfNormal("sigma", 1), observed=y)
     return "mu", "slope", "tau", "sigma"
 

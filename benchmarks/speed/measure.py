@@ -114,7 +114,7 @@ class Bench:
         It states its own warm CPU time, unless `whole` asks for that many timed processes.
         """
         program = shutil.which("Rscript") if script.endswith(".R") else PEERS / "python/bin/python"
-        repeats = 0 if whole else self.size(task.get("repeats", 5), 1)
+        repeats = 0 if whole else self.size(task.get("repeats", 3), 1)
         path = self.write("task.json", {**task, "repeats": repeats})
         arguments = task.get("arguments", [path])
         try:

@@ -45,7 +45,7 @@ def _beta_moments(a: float, b: float) -> tuple[float, float]:
 
 
 def groups(bench: Bench) -> Iterator[Row]:
-    count, times = bench.size(200_000, 10_000), []
+    count, times = bench.size(200_000, 4800), []
     for size in (count // 4, count):
         models.counts(size).write_csv(bench.folder / "rows.csv")
         took, memory = bench.watched(bench.write("pool.yaml", models.pooled("rows.csv")))
