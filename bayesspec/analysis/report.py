@@ -13,6 +13,7 @@ from bayesspec.analysis.presentation import presented
 from bayesspec.analysis.summaries import CENTRAL, Summary, finite, prior_inclusion
 from bayesspec.errors import SpecError
 from bayesspec.posterior.joint import joint_table
+from bayesspec.posterior.moments import UNDEFINED
 from bayesspec.posterior.steps import Averaged
 from bayesspec.solvers.fit import describe
 
@@ -133,6 +134,13 @@ class Report:
                 for field in ("sd", "mean"):
                     if any(own[field] is None for own in whole):
                         reasons[field] = summary.law.moments.reason
+                if (
+                    any(own["lower"] is None or own["upper"] is None for own in whole)
+                    and summary.law.moments.reason != UNDEFINED
+                ):
+                    self.warn(
+                        "overflow", f"the {section} of {name} reaches past the largest number"
+                    )
             return whole
 
         found = [

@@ -7,7 +7,7 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.families import Distribution
 from bayesspec.posterior.roots import solve
-from bayesspec.posterior.rules import leading
+from bayesspec.posterior.rules import DEEPEST, Rule, leading
 from bayesspec.posterior.sinc import SincLines
 from bayesspec.posterior.transforms import Bijection
 
@@ -68,6 +68,16 @@ class Interpolated(Distribution):
     @cached_property
     def _nodes(self) -> Array:
         return self._value(leading(np.arange(len(self.weights)), self.line.ndim))
+
+    def rule(self, level: int, rank: int) -> Rule:
+        kept = slice(None, None, 1 if level >= 0 else 2)
+        shape = (-1, *(1,) * (rank - self.line.ndim), *self.line.shape)
+        values, weights = self._nodes[kept].reshape(shape), self.weights[kept].reshape(shape)
+        ends = np.where(
+            leading(np.arange(len(weights)), rank) < len(weights) / 2, weights[0], weights[-1]
+        )
+        depth = np.log(weights) / np.log(np.clip(ends, DEEPEST, 1e-8))
+        return Rule(values, weights / weights.sum(axis=0), np.minimum(depth, 1))
 
     def _average(self, values: Array) -> Array:
         """NaN where the terms are still not dying away at an end of the rule."""

@@ -20,6 +20,7 @@ from bayesspec.posterior.cloud import Cloud, Scheme
 from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.finite import Table, TooManyValues, network_table, table
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
+from bayesspec.posterior.monotone import Mapped, Monotone, monotone
 from bayesspec.posterior.pieces import Atoms, Blend
 from bayesspec.posterior.regions import family_region
 from bayesspec.posterior.sampling import rough_sample
@@ -116,7 +117,8 @@ class Law:
 
     @property
     def undefined(self) -> bool:
-        return self.moments.reason == UNDEFINED
+        """Whether it has no quantiles or density to give."""
+        return self.moments.reason == UNDEFINED or self._overflows
 
     @cached_property
     def ends(self) -> tuple[Array, Array]:
@@ -146,9 +148,7 @@ class Law:
         low, high = self.ends
         if np.all(sd < 2 * np.minimum(mean - low, high - mean)):
             return mean, sd
-        part = max(self.parts, key=lambda part: (len(part.continuous), _mass(part).max()))
-        values = np.sort(rough_sample(part), axis=0)
-        lower, centre, upper = (values[k * len(values) // 6][0] for k in (1, 3, 5))
+        lower, centre, upper = (self._rough[k * len(self._rough) // 6][0] for k in (1, 3, 5))
         usable = upper > lower
         return np.where(usable, centre, np.fmax(mean, centre)), np.where(
             usable, (upper - lower) / 2, np.fmax(sd, 1e-3)
@@ -168,6 +168,40 @@ class Law:
             spread = np.fmin(self.moments.sd, np.abs(x - x.mean(axis=0)).max(axis=0))
             return x, 10 * self._inherited * spread + 1e-14 * np.abs(x).max(axis=0)
 
+        if self._through is not None:
+            function, inner = self._through
+            values, error = inner.quantiles(
+                probabilities if function.rising else (1 - p).ravel().tolist()
+            )
+            self.met = self.met & inner.met
+            x, *beside = (function(np.clip(values + k * error, *inner.ends)) for k in (0, -1, 1))
+            return x, np.fmax.reduce(
+                np.abs(np.subtract(beside, x)) + 1e-14 * np.abs(x), axis=(0, 1)
+            )
+        if self._overflows:
+            return np.full((len(p), *self.shape), np.nan), np.zeros(self.shape)
+        return self._searched(p)
+
+    @cached_property
+    def _through(self) -> "tuple[Monotone, Law] | None":
+        function = None if self.discrete else monotone(self.expr, self.posterior.ranges)
+        return None if function is None else (function, Law(self.posterior, function.inner))
+
+    @cached_property
+    def _overflows(self) -> bool:
+        """Whether much of the mass lies past what a float can hold, as under a very vague prior."""
+        if self._through is not None:
+            return self._through[1]._overflows
+        if self.closed is not None or not np.isnan(self.moments.sd).any():
+            return False
+        return bool(np.mean(~(np.abs(self._rough) < 1e140)) > 0.02)
+
+    @cached_property
+    def _rough(self) -> Array:
+        part = max(self.parts, key=lambda part: (len(part.continuous), _mass(part).max()))
+        return np.sort(rough_sample(part), axis=0)
+
+    def _searched(self, p: Array) -> tuple[Array, Array]:
         centre, scale = self._bulk
         low, high = self.ends
         guess = start_points(centre, scale, low, high, probit(p))
@@ -200,6 +234,10 @@ class Law:
     def _chart(self, approximation: Approximation) -> Chart:
         """Each chart starts from the points that the one before it found it needed."""
         points = start_points(*self._bulk, *self.ends)
+        if self._through is not None:
+            function, inner = self._through
+            points = np.clip(function(start_points(*inner._bulk, *inner.ends)), -1e300, 1e300)
+            points = points[:: 1 if function.rising else -1]
         if self._charts and len(earlier := [*self._charts.values()][-1].x) < 60:
             points = earlier
         return approximation.chart(points, *self.ends, resolve=not self.discrete)
@@ -208,6 +246,11 @@ class Law:
     def approximation(self) -> Approximation:
         if (dist := self.closed) is not None:
             return Approximation([Blend(Cloud({}, np.ones((1, 1, 1))), dist)], self.shape)
+        if self._through is not None:
+            function, inner = self._through
+            return Approximation(
+                [Mapped(x, function) for x in inner.approximation.pieces], self.shape
+            )
         if self._best is None:
             self.quantiles([0.025, 0.5, 0.975])
         assert self._best is not None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy import special
@@ -24,6 +24,13 @@ class Rule:
     values: Array
     weights: Array
     depth: Array | float = 0.0  # log tail probability, as a share of the furthest that is usable
+
+
+@runtime_checkable
+class OwnNodes(Protocol):
+    """A distribution that was tabulated, and so has a rule already."""
+
+    def rule(self, level: int, rank: int) -> Rule: ...
 
 
 def leading(values: Array, rank: int) -> Array:
@@ -73,6 +80,8 @@ def masses(below: Array, above: Array) -> Array:
 def continuous_rule(dist: Distribution, cuts: Array, level: int, long: bool) -> Rule:
     """Tanh-sinh in probability on each piece between cuts, so the scale does not matter."""
     rank = cuts.ndim - 1
+    if isinstance(dist, OwnNodes) and not len(cuts):
+        return dist.rule(level, rank)
     if not long and not len(cuts) and (rule := _by_density(dist, level, rank)) is not None:
         return rule
     p, q, weights = scores(level, long, rank)

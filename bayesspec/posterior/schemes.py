@@ -210,7 +210,7 @@ def refine(
             excess = float(
                 np.minimum(estimate.excess(aim), 1e300)[best.excess(aim) > 1].max(initial=0)
             )
-            stalls = stalls + 1 if excess > 0.7 * reached else 0
+            stalls = stalls + (2 if excess * aim > 0.5 else 1) if excess > 0.7 * reached else 0
             is_slow, reached = level >= 2 and excess > reached / 5, min(reached, excess)
             if best.excess(goal).max() <= 1 or stalls >= 4 or (eager and is_slow):
                 break

@@ -36,7 +36,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Rows:
-    local: Array | None  # (..., batch, group, row, local + shared + 1)
+    local: Array | None  # (..., batch, row, local + shared + 1, group)
     shared: Array | None  # (..., batch, row, shared + 1)
 
 
@@ -154,7 +154,7 @@ class Design:
         k, groups = len(self.layout.local), np.broadcast_to(self.groups, matrix.shape[-2])
         columns = np.swapaxes(matrix, -1, -2)
         if len(self._totals.runs[1]) == len(groups):  # one row to a group
-            return Rows(np.swapaxes(self._totals(columns), -1, -2)[..., None, :], None)
+            return Rows(np.ascontiguousarray(self._totals(columns))[..., None, :, :], None)
         pivots = []
         for j in range(k):  # modified Gram-Schmidt within each group
             norm = np.sqrt(self._totals(columns[..., j : j + 1, :] ** 2))[..., groups]
@@ -162,19 +162,21 @@ class Design:
             pivots.append(self._totals(direction * columns))
             columns = columns - direction * pivots[-1][..., groups]
             columns[..., j, :] = 0
-        local = np.moveaxis(np.stack(pivots, axis=-3), -1, -3)
-        return Rows(local, triangle(np.swapaxes(columns[..., k:, :], -1, -2)))
+        return Rows(np.stack(pivots, axis=-3), triangle(np.swapaxes(columns[..., k:, :], -1, -2)))
 
     def at(self, values: Values, groups: Array | slice) -> tuple[Rows, Array, Array]:
         """The scaled rows of some groups, their total weight, and the log of their constants."""
         rows, count, constant = self._fixed if self.is_fixed else self._built(values)
         common = np.atleast_1d(evaluate(self.common, values))
-        local = None if rows.local is None else rows.local[..., groups, :, :]
-        scaled = [
-            None if x is None else self._collapsed(x, values, axes) / common[(..., *(None,) * axes)]
-            for x, axes in ((local, 2), (rows.shared, 1))
-        ]
-        return Rows(*scaled), count, constant - count * np.log(common)
+        local, shared = rows.local, rows.shared
+        if local is not None:
+            local = np.swapaxes(
+                self._collapsed(np.swapaxes(local[..., groups], -1, -2), values, 2), -1, -2
+            )
+            local = local / common[..., None, None]
+        if shared is not None:
+            shared = self._collapsed(shared, values, 1) / common[..., None]
+        return Rows(local, shared), count, constant - count * np.log(common)
 
     def _collapsed(self, rows: Array, values: Values, axes: int) -> Array:
         if not self.extra:

@@ -8,7 +8,7 @@ group by group, so the work is linear in their number.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -115,17 +115,21 @@ class LinearNormal(Block, Gaussian):
         A rotation stays accurate however unequal the two rows' weights are.
         """
         k = len(self.layout.local)
-        rows = [block[..., r, :] for block in local for r in range(block.shape[-2])]
+        rows = [block[..., r, :, :] for block in local for r in range(block.shape[-3])]
         pivots = []
-        for j in range(k):
-            pivot = rows.pop() if rows else np.zeros(local[0][..., 0, :].shape)
-            for i, row in enumerate(rows):
-                a, b = pivot[..., j : j + 1], row[..., j : j + 1]
-                radius = np.hypot(a, b)
-                cos, sin = np.where(radius > 0, a / radius, 1), np.where(radius > 0, b / radius, 0)
-                pivot, rows[i] = cos * pivot + sin * row, cos * row - sin * pivot
+        for _ in range(k):  # each turn clears the first column, which is then dropped
+            involved = [row for row in rows if row[..., 0, :].any()]
+            rows = [row[..., 1:, :] for row in rows if not row[..., 0, :].any()]
+            pivot = involved.pop() if involved else np.zeros(local[0].shape[-2:])[len(pivots) :]
+            for row in involved:
+                a, b = pivot[..., :1, :], row[..., :1, :]
+                radius = np.sqrt(a * a + b * b)
+                idle = radius == 0
+                cos, sin = (a + idle) / (radius + idle), b / (radius + idle)
+                rows.append(cos * row[..., 1:, :] - sin * pivot[..., 1:, :])
+                pivot = cos * pivot + sin * row
             pivots.append(pivot)
-        return pivots, [row[..., k:] for row in rows]
+        return pivots, [np.swapaxes(row, -1, -2) for row in rows]
 
     def _solved(self, values: Values) -> _Solved:
         built = [design.at(values, ALL) for design in self.designs]
@@ -152,8 +156,8 @@ class LinearNormal(Block, Gaussian):
         matrix[~usable] = 0
         triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
         log_diagonal = np.log(np.abs(np.diagonal(triangle, axis1=-2, axis2=-1)[..., :-1])).sum(-1)
-        for j, pivot in enumerate(pivots):
-            log_diagonal = log_diagonal + np.log(np.abs(pivot[..., j])).sum(axis=-1)
+        for pivot in pivots:
+            log_diagonal = log_diagonal + np.log(np.abs(pivot[..., 0, :])).sum(axis=-1)
         return _Solved(
             triangle,
             np.where(usable, log_diagonal, np.nan)[..., None],
@@ -170,7 +174,7 @@ class LinearNormal(Block, Gaussian):
         total, width = np.zeros(()), self.layout.width
         for rows, _, _ in (design.at(values, ALL) for design in self.designs):
             if rows.local is not None:
-                total = total + (rows.local[..., -width:] ** 2).sum(axis=(-2, -3))
+                total = total + (rows.local[..., -width:, :] ** 2).sum(axis=(-1, -3))
             if rows.shared is not None:
                 total = total + (rows.shared**2).sum(axis=-2)
         return np.asarray(np.sqrt(total))
@@ -230,13 +234,18 @@ class LinearNormal(Block, Gaussian):
             design.at(values, positions)[0] for design in self.designs if design.groups is not None
         ]
         pivots = self._eliminated([rows.local for rows in built if rows.local is not None])[0]
-        stacked = np.stack(np.broadcast_arrays(*pivots), axis=-2)
-        inverse = _inverse(np.triu(stacked[..., :k]))[..., row, :]
-        pull = -np.einsum("...k,...kc->...c", inverse, stacked[..., k:])
+        # A row of the inverse of the pivots' triangle, by substitution.
+        inverse: list[Array] = []
+        for j in range(row, k):
+            known = sum(x * pivots[i][..., j - i, :] for i, x in enumerate(inverse, row))
+            inverse.append(((j == row) - known) / pivots[j][..., 0, :])
+        pulls = (x[..., None, :] * pivots[j][..., k - j :, :] for j, x in enumerate(inverse, row))
+        pull = -np.swapaxes(reduce(np.add, pulls), -1, -2)
+        own = np.stack(np.broadcast_arrays(*[np.zeros(())] * row, *inverse), axis=-1)
         through = pull[..., :-1] @ shared
         loadings = [
             Loading(self, None, through[..., 1:]),
-            Loading((self, "local"), positions, inverse),
+            Loading((self, "local"), positions, own),
         ]
         return pull[..., -1] + through[..., 0], loadings
 
