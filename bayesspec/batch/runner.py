@@ -129,9 +129,9 @@ class _Run:
                 result = stream_table(entry, self.options, self.workers, rows, progress)
             except OSError as failure:
                 self._cannot_write(entry, failure)
-            except Refused:
+            except (KeyboardInterrupt, Refused):
                 raise
-            except Exception as failure:
+            except BaseException as failure:
                 self._write(entry, self._failed(entry, failure))
             else:
                 sides = {name: rows} if rows else {}

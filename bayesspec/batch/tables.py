@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from bayesspec.batch.options import TableFormat
@@ -11,10 +12,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from bayesspec.solution import SideTable
-
-# A spreadsheet may also start a cell at a semicolon, a tab or a line break within our text.
-_FORMULA = r"""(^|[;\t\r\n])([\s"]*[=+\-@＝＋－＠])"""
-_NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
 
 
 def table_bytes(table: "SideTable", table_format: TableFormat) -> bytes:
@@ -41,8 +38,6 @@ def write_frames(
 
 
 def _write_parquet(frames: Iterable["pl.DataFrame"], stream: BinaryIO) -> None:
-    from itertools import chain
-
     import polars as pl
     from polars.io.plugins import register_io_source
 
@@ -55,15 +50,12 @@ def _write_parquet(frames: Iterable["pl.DataFrame"], stream: BinaryIO) -> None:
 
 
 def _without_formulas(frame: "pl.DataFrame") -> "pl.DataFrame":
-    """An apostrophe makes a spreadsheet show what follows as text."""
     import polars as pl
 
-    def quoted(text: pl.Series) -> pl.Series:
-        marked = text.str.replace_all(_FORMULA, "${1}'${2}")
-        return text.zip_with(text.str.contains(_NEGATIVE_NUMBER).fill_null(True), marked)
+    from bayesspec.data.formulas import marked
 
-    safe = frame.with_columns(quoted(column) for column in frame if column.dtype == pl.String)
-    return safe.rename(dict(zip(frame.columns, quoted(pl.Series(frame.columns)), strict=True)))
+    safe = frame.with_columns(marked(column) for column in frame if column.dtype == pl.String)
+    return safe.rename(dict(zip(frame.columns, marked(pl.Series(frame.columns)), strict=True)))
 
 
 def _frame(records: list[dict[str, Any]]) -> "pl.DataFrame":

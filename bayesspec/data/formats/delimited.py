@@ -23,6 +23,7 @@ from bayesspec.data.formats.layout import (
     named_rows,
 )
 from bayesspec.data.formats.request import Piece, Request
+from bayesspec.data.formulas import unmarked
 from bayesspec.data.notation import infer_notation, stated_notation
 from bayesspec.data.series import tidy
 
@@ -37,7 +38,7 @@ def read_delimited(request: Request) -> Iterator[Piece]:
         stream.seek(0)
         for _ in range(lines_used):
             stream.readline()
-        names = column_names(header, request)
+        names = column_names(unmarked(pl.Series(header, dtype=pl.String)).to_list(), request)
         body = _Body(request, stream, separator, names, len(header), lines_used)
 
         frame = body.read_block()
@@ -96,6 +97,8 @@ class _Body:
         if grid is None:
             grid = self._checked_rows(block)
         frame = named_rows(grid, self.names)
+        if "'" in block:
+            frame = frame.with_columns(map(unmarked, frame))
         self.rows += frame.height
         return frame
 

@@ -9,11 +9,19 @@ from bayesspec.data.formats.request import Piece, Request
 from bayesspec.data.formats.text import SAVE_AS_UTF8
 from bayesspec.data.formats.workbook import read_workbook
 
+
+def _refuse_workbook(request: Request) -> Iterator[Piece]:
+    """In these formats a failed formula, such as #DIV/0!, would pass for a missing value."""
+    kind = request.path.suffix
+    raise request.error(f"is a {kind} workbook, which is not read", "save it as .xlsx or CSV")
+
+
 _READERS = {
     ".json": read_json,
     **dict.fromkeys((".jsonl", ".ndjson"), read_json_lines),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys((".xlsx", ".xlsm"), read_workbook),
+    **dict.fromkeys((".xlsb", ".xls", ".ods"), _refuse_workbook),
 }
 
 

@@ -10,11 +10,8 @@ _MARKED_AS_ERROR = re.compile(rb"""\st=["']e["']""")
 
 def formula_errors(path: Path, sheet: str) -> dict[int, dict[int, str]]:
     """Each error's text, by column and then row, both from 0."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            content = archive.read(_member(archive, sheet))
-    except (zipfile.BadZipFile, KeyError):  # another kind of workbook
-        return {}
+    with zipfile.ZipFile(path) as archive:
+        content = archive.read(_member(archive, sheet))
     errors: dict[int, dict[int, str]] = {}
     if _MARKED_AS_ERROR.search(content):
         for cell in ElementTree.fromstring(content).iterfind(".//{*}c[@t='e']"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
+from zipfile import BadZipFile
 
 import polars as pl
 
@@ -28,7 +29,7 @@ def read_workbook(request: Request) -> Iterator[Piece]:
         book = fastexcel.read_excel(request.path)
         sheet, header_row, header = _find_table(book, request)
         grid = _cells(book, sheet, request).slice(header_row + 1)
-    except fastexcel.FastExcelError as failure:
+    except (fastexcel.FastExcelError, BadZipFile, KeyError) as failure:
         reason = str(failure).splitlines()[0]
         raise request.error(f"cannot be read as a workbook: {reason}") from None
     totals = Totals(request, request.typed_notation)
