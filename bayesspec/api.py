@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,23 @@ from typing import Any
 import numpy as np
 
 from bayesspec.analysis.answers import Answers
+from bayesspec.analysis.checks import check
+from bayesspec.analysis.classical.maxima import Maxima
+from bayesspec.analysis.curves import curves
+from bayesspec.analysis.draws import check_size, draw_records
+from bayesspec.analysis.frequentist import frequentist, null_values
 from bayesspec.analysis.job import Job, open_data, prepare, with_values
 from bayesspec.analysis.report import Report
 from bayesspec.data import Table, frame_table
 from bayesspec.errors import Problem, SpecError
-from bayesspec.solution import Solution
+from bayesspec.model.dataset import Dataset
+from bayesspec.solution import SideTable, Solution
 from bayesspec.solvers.fit import fit, route
 from bayesspec.spec import Document, FileSource, Source, Spec, load_spec, spec_from_mapping
-from bayesspec.studies.for_each import grouping, solve_each
+from bayesspec.studies.earlier import Carried, with_earlier
+from bayesspec.studies.for_each import solve_table, survey
+from bayesspec.studies.handover import Notes, notes_on, notes_on_records, with_needed_columns
 from bayesspec.studies.sensitivity import check_tables, sensitivity_fields
-from bayesspec.studies.table import STATUSES
 from bayesspec.studies.updates import updates_fields
 from bayesspec.version import __version__
 
@@ -45,7 +53,7 @@ def solve_document(
     """`values` replace scalars of `define` or `data`, or arguments of priors."""
     try:
         with np.errstate(all="ignore"):
-            return _solved(document, load_job(document, data, values))
+            return solve_job(document, load_job(document, data, values))
     except Exception as failure:
         return Solution.failed(document.name, problems_of(failure, document), document.sha256)
 
@@ -63,12 +71,38 @@ def problems_of(failure: Exception, document: Document) -> list[Problem]:
     return [document.locate(problem) for problem in problems]
 
 
+@dataclass(frozen=True, eq=False)
+class Loaded(Job):
+    """A job with what its result must say about the results before it, and for those after it."""
+
+    given: Dataset | None = None  # the data, before any columns were added for priors
+    carried: Carried = field(default_factory=Carried)
+    notes: Notes = field(default_factory=dict)
+
+
+def open_spec(document: Document, data: Any = None, values: Mapping[str, str] = {}) -> Loaded:
+    """Read every file that the spec names, and compile nothing."""
+    spec, folder, sources = with_values(document.spec, values), document.folder or Path(), None
+    if data is not None:
+        spec, sources = _with_data(spec, data, folder)
+    given = open_data(spec, folder, sources)
+    spec, dataset, carried = with_earlier(document, spec, given)
+    return Loaded(spec, dataset, given=given, carried=carried)
+
+
 def load_job(document: Document, data: Any = None, values: Mapping[str, str] = {}) -> Job:
-    spec, folder = with_values(document.spec, values), document.folder or Path()
-    if data is None:
-        return prepare(spec, open_data(spec, folder))
-    spec, sources = _with_data(spec, data, folder)
-    return prepare(spec, open_data(spec, folder, sources))
+    job = open_spec(document, data, values)
+    if any(supply.drops_missing for supply in job.dataset.supplies):
+        job = replace(job, dataset=prepare(job.spec, job.dataset).dataset)
+    return for_records(job) if job.spec.for_each else job
+
+
+def for_records(job: Loaded) -> Loaded:
+    """With columns enough that a later spec can take each record's posterior as a prior."""
+    notes, spec = notes_on_records(job), job.spec
+    if track := with_needed_columns(job, notes):
+        spec = spec.model_copy(update={"report": spec.report.model_copy(update={"track": track})})
+    return replace(job, spec=spec, notes=notes)
 
 
 def _with_data(spec: Spec, data: Any, folder: Path) -> tuple[Spec, list[Source | Table]]:
@@ -87,21 +121,29 @@ def _with_data(spec: Spec, data: Any, folder: Path) -> tuple[Spec, list[Source |
         for source in spec.data
         if isinstance(source, dict)
     ]
-    kept = [given] if isinstance(given, FileSource) else [{}]
-    return spec.model_copy(update={"data": [*inline, *kept]}), [*inline, given]
+    kept: Source = given if isinstance(given, FileSource) else {}
+    return spec.model_copy(update={"data": [*inline, kept]}), [*inline, given]
 
 
 def validate(job: Job) -> None:
     """Raise every mistake that can be found without solving."""
-    check_tables(job)
+    _check_questions(job)
     if job.spec.for_each:
-        grouping(job)
+        survey(job)
     else:
         route(job.bound(), job.settings)
 
 
+def _check_questions(job: Job) -> None:
+    check_tables(job)
+    null_values(job)
+    if job.spec.report.draws:
+        check_size(job.model, job.spec.report.draws)
+
+
 def header(document: Document, job: Job) -> dict[str, Any]:
-    digests = [supply.table.sha256 for supply in job.dataset.supplies]
+    dataset = (isinstance(job, Loaded) and job.given) or job.dataset
+    digests = [supply.table.sha256 for supply in dataset.supplies]
     combined = (
         digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
     )
@@ -116,19 +158,52 @@ def header(document: Document, job: Job) -> dict[str, Any]:
     }
 
 
-def _solved(document: Document, job: Job) -> Solution:
-    check_tables(job)
+def assembled(document: Document, job: Job, fields: dict[str, Any]) -> dict[str, Any]:
+    """A whole result: the header, the fields, and what passes from one result to the next."""
+    result = header(document, job) | fields
+    if not isinstance(job, Loaded):
+        return result
+    model = dict(result.get("model", {}))
+    spaces = dict(model.get("parameter_space", {}))
+    for name, note in job.notes.items():
+        elements = job.model.variables[name].elements if job.spec.for_each else None
+        spaces[name] = ({"elements": elements} if elements else {}) | spaces.get(name, {}) | note
+    result["model"] = model | {"parameter_space": spaces}
+    if "prior" in model:
+        result["model"]["prior"] = job.carried.echo(model["prior"])
+    warnings = job.carried.warnings(job.model, result["provenance"]["data_sha256"])
+    return result | {"warnings": [*result.get("warnings", ()), *_notices(warnings)]}
+
+
+def _notices(warnings: list[tuple[str, str]]) -> list[dict[str, str]]:
+    return [{"code": code, "message": text} for code, text in dict.fromkeys(warnings)]
+
+
+def solve_job(document: Document, job: Job) -> Solution:
+    """As `solve_document`, but mistakes are raised."""
+    _check_questions(job)
     if job.spec.for_each:
-        rows = solve_each(job)
-        counts = {status: int((rows["status"] == status).sum()) for status in STATUSES}
-        worst = next((status for status in reversed(STATUSES) if counts[status]), "ok")
-        fields = {"status": worst, "rows": counts, "level": job.spec.report.level}
-        return Solution.of(header(document, job) | fields, {"rows": rows}, None)
+        fields, rows = solve_table(job)
+        return Solution.of(assembled(document, job, fields), {"rows": rows}, None)
     answers = Answers(job, fit(job.bound(), job.settings))
     report = Report(answers)
-    fields = report.fields | updates_fields(job, report.warn) | sensitivity_fields(job, report.warn)
-    fields["status"] = report.status()
-    fields["warnings"] = [
-        {"code": code, "message": text} for code, text in dict.fromkeys(report.warnings)
-    ]
-    return Solution.of(header(document, job) | fields, dict(report.files), answers)
+    fields = report.fields | _checks(answers, report)
+    fields |= updates_fields(job, report.warn) | sensitivity_fields(job, report.warn)
+    fields |= {"status": report.status(), "warnings": _notices(report.warnings)}
+    tables: dict[str, SideTable] = dict(report.files)
+    if count := job.spec.report.draws:
+        tables["draws"] = draw_records(answers, count)
+    for name, note in notes_on(answers.fit).items():
+        fields["model"]["parameter_space"][name] |= note
+    return Solution.of(assembled(document, job, fields), tables, answers)
+
+
+def _checks(answers: Answers, report: Report) -> dict[str, Any]:
+    asked, maxima, fields = answers.job.spec.report, Maxima(answers.fit), {}
+    if asked.frequentist is not None:
+        fields["frequentist"] = frequentist(answers.job, maxima, report.warn)
+    if asked.check:
+        fields["check"] = check(answers.model, answers.fit, report.warn)
+    if asked.curves:
+        fields["curves"] = curves(answers, maxima, report.warn)
+    return fields

@@ -24,7 +24,16 @@ from bayesspec.model.instantiate import instantiate
 from bayesspec.model.support import improper_form
 from bayesspec.posterior.grid import Marginal
 from bayesspec.posterior.network import Network
-from bayesspec.posterior.steps import Closed, Forward, Gaussian, OnGrid, Posterior, Step, Switched
+from bayesspec.posterior.steps import (
+    Averaged,
+    Closed,
+    Forward,
+    Gaussian,
+    OnGrid,
+    Posterior,
+    Step,
+    Switched,
+)
 
 NUMBERS_AT_ONCE = 200_000
 SLICE_WIDTH = 6.0  # in sds
@@ -42,7 +51,7 @@ def draw(
     for start in range(0, count, step):
         size = min(step, count - start)
         finite = _from_network(posterior.network, size, rng) if posterior.network else {}
-        walk = _Walk(posterior.steps, posterior.sizes, finite, size, rng)
+        walk = _Walk(posterior, posterior.steps, finite, size, rng)
         chunks.append({name: walk.value(name) for name in names})
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in names}
 
@@ -115,13 +124,14 @@ class _Walk:
 
     def __init__(
         self,
+        posterior: Posterior,
         steps: Mapping[str, Step | Switched],
-        sizes: Mapping[str, int],
         values: dict[str, Array],
         count: int,
         rng: Generator,
     ) -> None:
-        self.steps, self.sizes, self.values, self.count, self.rng = steps, sizes, values, count, rng
+        self.posterior, self.steps, self.sizes = posterior, steps, posterior.sizes
+        self.values, self.count, self.rng = values, count, rng
         self.normals: dict[object, Array] = {}
 
     def value(self, name: str) -> Array:
@@ -131,6 +141,8 @@ class _Walk:
                 self._switched(step)
             elif isinstance(step, OnGrid):
                 self.values |= step.values(_from_grid(step, self.count, self.rng)[:, None, :])
+            elif isinstance(step, Averaged):
+                self.values |= step.average(self.posterior.accuracy).draws(self.count, self.rng)
             else:
                 shape = (self.count, 1, self.sizes.get(name, 1))
                 self.values[name] = np.broadcast_to(self._drawn(name, step, shape), shape)
@@ -176,7 +188,7 @@ class _Walk:
             inside = np.all([self.values[name].ravel() == x for name, x in cell.items()], axis=0)
             if inside.any():
                 given = {name: self.values[name][inside] for name in cell}
-                walk = _Walk(steps, self.sizes, given, int(inside.sum()), self.rng)
+                walk = _Walk(self.posterior, steps, given, int(inside.sum()), self.rng)
                 for name in filter(steps.__contains__, names):
                     drawn[name][inside] = walk.value(name)
         self.values |= drawn

@@ -46,7 +46,7 @@ class Independence(Part):
 class Frequentist(Part):
     """What the likelihood alone says of one parameter."""
 
-    mle: float | None = optional("The maximum likelihood estimate.")
+    mle: Value = optional("The maximum likelihood estimate: a number, or a label.")
     se: float | None = optional("Its standard error.")
     wald: Interval | None = optional("The Wald interval, unclipped; null at a boundary.")
     profile: Interval | None = optional("The profile likelihood interval.")
@@ -60,6 +60,7 @@ class Statistic(Part):
 
     observed: float | None = Field(description="Its value in the data.")
     p_value: float | None = Field(description="The chance that a replicate is at least as large.")
+    error: float | None = optional("Three Monte Carlo standard errors of `p_value`.")
 
 
 class VariableCheck(Part):
@@ -78,6 +79,7 @@ class Check(Part):
     __pydantic_extra__: dict[str, VariableCheck] = Field(init=False)
 
     elpd_loo: float | None = optional("The leave-one-out expected log predictive density.")
+    elpd_loo_error: float | None = optional("Its estimated absolute numerical error.")
 
 
 class Curves(Part):
@@ -88,6 +90,7 @@ class Curves(Part):
     likelihood: list[float | None] | None = optional(
         "The likelihood at each, not normalised, and profiled over the other parameters."
     )
+    log_likelihood: list[float | None] | None = optional("Its logarithm, which cannot underflow.")
     posterior: list[float | None] | None = optional("The posterior density at each.")
 
 

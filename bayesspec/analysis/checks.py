@@ -1,0 +1,113 @@
+"""Posterior predictive checks: how the data's statistics compare with those of replicates."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bayesspec.analysis.leave_one_out import leave_one_out
+from bayesspec.analysis.summaries import finite
+from bayesspec.arrays import Array
+from bayesspec.errors import SpecError, error
+from bayesspec.expressions.evaluate import Values, evaluate
+from bayesspec.families import Censored, Distribution, Truncated
+from bayesspec.model.factors import Factor, rows_are_separate, some_rows
+from bayesspec.model.instantiate import instantiate
+from bayesspec.model.ir import Model
+from bayesspec.posterior.draws import draw, sample
+from bayesspec.solvers.fit import Fit
+
+FEWEST, MOST = 100, 20_000  # replicates
+NUMBERS, NUMBERS_AT_ONCE = 10_000_000, 1_000_000
+MOST_ROWS = 2_000_000
+STATISTICS = ("mean", "sd", "min", "max")
+
+
+def check(model: Model, fit: Fit, warn: Callable[[str, str], None]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    rng = np.random.default_rng(fit.settings.seed)
+    for factor in fit.joint.observations:
+        try:
+            if model.variables[factor.name].labels:
+                raise error("unsupported", "labels have no mean, sd, least or greatest")
+            fields[factor.name] = _statistics(fit, factor, rng)
+        except SpecError as failure:
+            warn("no_check", f"{factor.name} is not checked: {failure}")
+        if factor.dist.family == "Censored":
+            warn(
+                "censored", f"to check {factor.name}, its censored values are drawn from the model"
+            )
+    try:
+        value, doubt = leave_one_out(fit)
+    except SpecError as failure:
+        warn("no_check", f"there is no elpd_loo: {failure}")
+        return fields | {"elpd_loo": None}
+    return fields | {"elpd_loo": finite(value), "elpd_loo_error": finite(doubt)}
+
+
+def _statistics(fit: Fit, factor: Factor, rng: np.random.Generator) -> dict[str, Any]:
+    repeats = np.round(np.ravel(evaluate(factor.weight, {})) * np.ones(factor.rows))
+    if not 0 < repeats.sum() <= MOST_ROWS:
+        raise error(
+            "limit", f"it has over {MOST_ROWS:,} rows" if repeats.any() else "it has no data"
+        )
+    rows = np.repeat(np.arange(factor.rows), repeats.astype(np.intp))
+    if rows_are_separate(factor):
+        factor, picked = some_rows(factor, rows), slice(None)
+    elif repeats.max() > 1:
+        raise error("unsupported", "its rows are repeated, and depend on one another")
+    else:
+        picked = rows  # type: ignore[assignment]
+    width = len(rows) if isinstance(picked, slice) else factor.rows
+    count = int(np.clip(NUMBERS // width, FEWEST, MOST))
+    step = max(1, NUMBERS_AT_ONCE // width)
+    seen: list[Array] = []
+    replicated: list[Array] = []
+    for start in range(0, count, step):
+        size = min(step, count - start)
+        pair = _data_and_replicate(
+            factor, draw(fit.posterior, factor.names, size, rng), (size, 1, width), rng
+        )
+        for found, values in zip((seen, replicated), pair, strict=True):
+            own = values.reshape(len(values), -1)
+            found.append(
+                _of(own if factor.dist.family == "Multinomial" else own[:, picked]) + np.zeros(size)
+            )
+    observed, replicates = np.hstack(seen), np.hstack(replicated)
+    chances = (replicates >= observed - 1e-12 * np.abs(observed)).mean(axis=1)
+    return {
+        name: {
+            "observed": finite(np.median(own)),
+            "p_value": None if np.isnan(own).any() else float(p),
+            "error": 3 * float(np.sqrt((p * (1 - p) + 1 / count) / count)),
+        }
+        for name, own, p in zip(STATISTICS, observed, chances, strict=True)
+    }
+
+
+def _data_and_replicate(
+    factor: Factor, values: Values, shape: tuple[int, ...], rng: np.random.Generator
+) -> tuple[Array, Array]:
+    dist, data = instantiate(factor.dist, values), evaluate(factor.value, {})
+    if isinstance(dist, Censored):
+        data = _completed(dist, data, shape, rng)
+    elif factor.dist.family in ("Multinomial", "Dirichlet"):
+        data = data.reshape(1, -1)
+    else:
+        data = data + np.zeros((1, shape[-1]))
+    return data, sample(dist, shape, rng)
+
+
+def _completed(dist: Censored, x: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """The data with each censored value imputed (Gelman et al., 2005)."""
+    is_interval = dist.until > x
+    lower = np.where(dist.left == 1, -np.inf, x)
+    upper = np.where(is_interval, dist.until, np.where(dist.left == 1, x, np.inf))
+    within: Distribution = Truncated(dist.base, lower, upper)
+    return np.where(is_interval | (dist.left + dist.right > 0), sample(within, shape, rng), x)
+
+
+def _of(values: Array) -> Array:
+    mean = values.mean(axis=1)
+    sd = np.sqrt(((values - mean[:, None]) ** 2).sum(axis=1) / (values.shape[1] - 1))
+    return np.stack([mean, sd, values.min(axis=1), values.max(axis=1)])

@@ -1,0 +1,98 @@
+"""Match the records of a `for_each` with those of an earlier one."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesspec.arrays import Array
+from bayesspec.data import Table
+from bayesspec.data.cells import Cells, NumberCells
+from bayesspec.data.notation import TWO_READINGS
+from bayesspec.errors import error
+from bayesspec.model.columns import Columns
+from bayesspec.model.dataset import Dataset
+from bayesspec.spec import Spec
+from bayesspec.studies.saved import Saved
+
+if TYPE_CHECKING:
+    import polars as pl
+
+PATH = ("for_each",)
+
+
+@dataclass(frozen=True)
+class Match:
+    source: int
+    records: Array  # the earlier record of each row, or -1
+    unused: int  # earlier records that no row continues
+    shown: str
+
+    def with_column(self, dataset: Dataset, name: str, by_record: Array) -> Dataset:
+        """A row with no earlier answer holds a text that says so, which fails its own record."""
+        values = np.append(by_record, np.nan)[self.records]
+        cells: Cells = NumberCells(values)
+        if np.isnan(values).any():
+            import polars as pl
+
+            from bayesspec.data.series import SeriesCells
+
+            text = pl.Series(values, nan_to_null=True).cast(pl.String)
+            text = text.str.replace(TWO_READINGS, "${0}0")  # so that 1.234 is never 1234
+            cells = SeriesCells(text.fill_null(f"not among the ok records of {self.shown}"))
+        supply = dataset.supplies[self.source]
+        table = replace(supply.table, columns={**supply.table.columns, name: cells})
+        return dataset.with_supply(self.source, replace(supply, table=table))
+
+
+def match(spec: Spec, dataset: Dataset, saved: Saved) -> Match:
+    import polars as pl
+
+    if not spec.for_each:
+        message = f"{saved.shown} has a posterior for each of its records"
+        raise error("spec", message, hint="give this spec the same for_each")
+    columns, earlier = Columns(dataset, list(spec.sampling_model)), saved.records
+    keys = [key for key in map(columns.find, spec.for_each) if key and key.length is not None]
+    if len(keys) < len(spec.for_each) or len({(key.source, key.length) for key in keys}) > 1:
+        raise error("spec", "for_each must name columns of one source of the data", PATH)
+    table, count = columns.table(keys[0]), len(earlier.rows)
+    if any(key.header is None for key in keys):
+        _check_rows_line_up(table, saved)
+        return Match(keys[0].source, np.arange(count), 0, saved.shown)
+    if absent := [key.name for key in keys if earlier.find(f"input.{key.name}") is None]:
+        raise error("spec", f"the records of {saved.shown} have no key {absent[0]}")
+    names = [key.name for key in keys]
+    now = pl.DataFrame({key.name: _texts(table, key.header or "") for key in keys})
+    before = pl.DataFrame({x: _texts(earlier, earlier.find(f"input.{x}") or "") for x in names})
+    if before.is_duplicated().any():
+        message = f"several records of {saved.shown} share one {' and '.join(names)}"
+        raise error("spec", message, hint="give both specs the same for_each")
+    joined = now.join(
+        before.with_row_index("#"), on=names, how="left", nulls_equal=True, maintain_order="left"
+    )
+    records = joined["#"].cast(pl.Int64).fill_null(-1).to_numpy()
+    return Match(
+        keys[0].source, records, count - len(np.unique(records[records >= 0])), saved.shown
+    )
+
+
+def _texts(table: Table, header: str) -> "pl.Series":
+    import polars as pl
+
+    codes, levels = table.labels(header)
+    return pl.Series([*levels, None], dtype=pl.String).gather(codes)
+
+
+def _check_rows_line_up(table: Table, saved: Saved) -> None:
+    """Rows match by number, which is wrong if a file was sorted or cut since."""
+    earlier, hint = saved.records, "match them by a key instead: for_each: COLUMN"
+    if len(table.rows) != len(earlier.rows):
+        message = f"{saved.shown} has {len(earlier.rows):,} records for {len(table.rows):,} rows"
+        raise error("data", message, hint=hint)
+    for header in table.names:
+        other = earlier.find(f"input.{header}")
+        if other and table.length(header) and table.is_text(header):
+            now, before = _texts(table, header), _texts(earlier, other)
+            if not now.equals(before) and now.sort().equals(before.sort()):
+                message = f"{header} is in another order than in the rows of {saved.shown}"
+                raise error("data", message, hint=hint)
