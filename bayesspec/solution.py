@@ -1,4 +1,4 @@
-"""What `solve` returns: the result, and the tables that are written beside it."""
+"""What `solve` returns: the result, with its tables, pictures and draws."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from pydantic import PrivateAttr
 
 from bayesspec.analysis.answers import Answers
-from bayesspec.errors import Problem
+from bayesspec.errors import Problem, did_you_mean
+from bayesspec.extras import MissingExtra, require
+from bayesspec.render.subject import Subject
 from bayesspec.result import Result, failed_result
+from bayesspec.spec import Spec
 
 if TYPE_CHECKING:
     import polars as pl
+    from matplotlib.figure import Figure
+    from xarray import DataTree
 
 SideTable: TypeAlias = "pl.DataFrame | list[dict[str, Any]]"
 
@@ -37,3 +42,88 @@ class Solution(Result):
     def side_tables(self) -> dict[str, SideTable]:
         """By the middle of their file names: `rows`, `draws`, or a parameter."""
         return self._side_tables
+
+    def subject(self, spec: Spec | None = None) -> Subject:
+        """For `bayesspec.render`. `spec` serves where no single model was fitted."""
+        answers = self._answers
+        return Subject(self, self._side_tables, answers, answers.job.spec if answers else spec)
+
+    @property
+    def table_names(self) -> list[str]:
+        from bayesspec.render.frames import frames
+
+        return list(frames(self.subject()))
+
+    def table(self, name: str | None = None) -> "pl.DataFrame":
+        """One of `table_names` as a polars frame: by default the posterior, or `for_each`'s rows."""
+        from bayesspec.render.frames import frames
+
+        self._refuse_failure()
+        known = frames(self.subject())
+        if (name := name or next(iter(known), "posterior")) not in known:
+            nearest = did_you_mean(name, known) or f"; there is {', '.join(known)}"
+            raise ValueError(f"there is no table {name}{nearest}")
+        return known[name]()
+
+    @property
+    def plot_names(self) -> list[str]:
+        require("matplotlib", "report")
+        from bayesspec.render.figures.gallery import pictures
+
+        return [picture.name for picture in pictures(self.subject())]
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """One of `plot_names`, or a parameter or prediction alone: by default the first."""
+        require("matplotlib", "report")
+        from bayesspec.render.figures.gallery import plot
+
+        if not self.rows:
+            self._fitted()
+        return plot(self.subject(), name)
+
+    def to_arviz(self, draws: int = 1000, chains: int = 4) -> "DataTree":
+        """`draws` in each of `chains`. They are not a Markov chain: chains only suit ArviZ."""
+        from bayesspec.render.inference_data import inference_data
+
+        if draws < 1 or chains < 1:
+            raise ValueError("draws and chains must be at least 1")
+        tree: DataTree = inference_data(self._fitted(), draws, chains)
+        return tree
+
+    def _refuse_failure(self) -> None:
+        if self.errors:
+            raise ValueError(f"{self.name} was not solved: {self.errors[0].message}")
+
+    def _fitted(self) -> Answers:
+        self._refuse_failure()
+        if self.rows:
+            raise ValueError("for_each has a posterior for each record; use table() instead")
+        if self._answers is None:
+            raise ValueError("a pickled result keeps no fitted model; solve the spec again")
+        return self._answers
+
+    def __getstate__(self) -> dict[Any, Any]:
+        """The fitted model holds closures, so it stays behind when a result is pickled."""
+        state = super().__getstate__()
+        return state | {"__pydantic_private__": state["__pydantic_private__"] | {"_answers": None}}
+
+    def __str__(self) -> str:
+        from bayesspec.render.sentences import as_text
+
+        return as_text(self.subject())
+
+    def __repr__(self) -> str:
+        return f"<Solution {self.name!r}: {self.status}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str | None:
+        """None makes a notebook fall back on the plain sentences."""
+        try:
+            require("jinja2", "report")
+        except MissingExtra:
+            return None
+        from bayesspec.render.page import snippet
+
+        return snippet(self.subject())

@@ -13,6 +13,8 @@ COMMANDS = {
     "run": "Solve specs, and write their results.",
     "validate": "Check specs and their data without solving.",
     "explain": "Show a spec's model, and how it would be solved.",
+    "report": "Solve specs, and write a page with pictures for each.",
+    "simulate": "Draw data from a spec's model.",
     "init": "Write a commented starter spec.",
     "export": "Write a spec's model and data for Stan.",
     "serve": "Solve specs that are posted over HTTP.",

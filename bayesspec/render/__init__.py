@@ -1,0 +1,1 @@
+"""Results for people: sentences, tables, pictures and pages. Models for Stan."""

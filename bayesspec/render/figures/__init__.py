@@ -1,0 +1,1 @@
+"""Pictures of a result. Importing any module here needs the extra `report`."""

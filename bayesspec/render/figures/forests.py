@@ -1,0 +1,100 @@
+"""Many quantities side by side: the elements of a parameter, or the records of `for_each`."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bayesspec.arrays import Array
+from bayesspec.render.figures import canvas
+from bayesspec.render.figures.canvas import BLUE, GREY, MOST_LABELS, Picture, Plot
+from bayesspec.render.figures.densities import paired_bars
+from bayesspec.render.subject import Subject, Unknown, chances
+
+MOST_POINTS = 1000
+
+
+def pictures(subject: Subject) -> Iterator[Picture]:
+    for own in (*subject.parameters, *subject.predictions):
+        if not own.elements:
+            continue
+        shown = canvas.first_of(MOST_LABELS, len(own.elements), "elements")
+        if own.after[0].inclusion is not None:
+            caption = "The probability that each predictor is in the model." + shown
+            yield Picture(f"inclusion-{own.name}", "Inclusion", caption, partial(_inclusion, own))
+        if own.is_labelled or own.is_binary:
+            caption, draw = "The probability of each value." + shown, partial(_shares, own)
+        else:
+            caption = f"Medians, with equal-tailed {subject.level} intervals."
+            caption, draw = caption + thinning(len(own.elements)), partial(_elements, own)
+        yield Picture(f"forest-{own.name}", f"Each element of {own.name}", caption, draw)
+
+
+def thinning(count: int) -> str:
+    drawn = f" {MOST_POINTS:,} evenly spaced ranks are drawn." * (count > MOST_POINTS)
+    return f" The {count:,} are in ascending order.{drawn}" * (count > MOST_LABELS)
+
+
+def forest(axes: Axes, labels: Sequence[object], title: str, *columns: Array) -> None:
+    """`columns` are the centres and perhaps the two ends. Too many to label go by rank."""
+    centre, *ends = columns
+    if len(centre) <= MOST_LABELS:
+        at = np.arange(len(centre))
+        if ends:
+            axes.hlines(at, *ends, color=BLUE)
+        axes.plot(centre, at, "o", color=BLUE, markersize=5)
+        canvas.label_rows(axes, labels)
+        axes.set_xlabel(canvas.label(title, axes))
+        axes.grid(axis="x", color="0.92")
+        axes.set_axisbelow(True)
+        return
+    order = np.argsort(centre)[: np.isfinite(centre).sum()]
+    ranks = np.linspace(0, len(order) - 1, min(len(order), MOST_POINTS)).round().astype(int)
+    if ends:
+        lower, upper = (end[order[ranks]] for end in ends)
+        axes.vlines(ranks + 1, lower, upper, color=BLUE, alpha=0.3, linewidth=0.7)
+    axes.plot(ranks + 1, centre[order[ranks]], ".", color=BLUE, markersize=2.5)
+    axes.set(xlabel="Rank", title=canvas.label(title, axes))
+
+
+def _elements(unknown: Unknown) -> Plot:
+    figure, (axes,) = canvas.panels(1, canvas.rows_height(len(unknown.after)))
+    columns = np.array([(own.median, own.lower, own.upper) for own in unknown.after], dtype=float)
+    forest(axes, unknown.elements or (), unknown.name, *columns.T)
+    return figure
+
+
+def _inclusion(unknown: Unknown) -> Plot:
+    labels = (unknown.elements or [])[:MOST_LABELS]
+    figure, (axes,) = canvas.panels(1, canvas.rows_height(len(labels)))
+    series = [
+        (name, colour, {x: own.inclusion or 0 for x, own in zip(labels, summaries, strict=False)})
+        for name, colour, summaries in (
+            ("Prior", GREY, unknown.before),
+            ("Posterior", BLUE, unknown.after),
+        )
+        if summaries[0].inclusion is not None
+    ]
+    paired_bars(axes, labels, series)
+    axes.set(xlabel="Inclusion probability", xlim=(0, 1))
+    canvas.legend(figure)
+    return figure
+
+
+def _shares(unknown: Unknown) -> Plot:
+    names, tables = unknown.names[:MOST_LABELS], list(map(chances, unknown.after[:MOST_LABELS]))
+    figure, (axes,) = canvas.panels(1, canvas.rows_height(len(names)))
+    values = list(dict.fromkeys(value for table in tables for value in table))
+    left = np.zeros(len(names))
+    for value, colour in zip(["1"] if unknown.is_binary else values, canvas.COLOURS, strict=False):
+        share = np.array([table.get(value, 0) for table in tables])
+        axes.barh(range(len(names)), share, 0.7, left, color=colour, label=canvas.key(value))
+        left = left + share
+    if len(values) > len(canvas.COLOURS):
+        axes.barh(range(len(names)), 1 - left, 0.7, left, color=GREY, label="Any other")
+    canvas.label_rows(axes, names)
+    axes.set(xlabel="Probability" + " of 1" * unknown.is_binary, xlim=(0, 1))
+    if not unknown.is_binary:
+        canvas.legend(figure)
+    return figure
