@@ -110,7 +110,7 @@ def _with_peaks_in_sight(density: Density, found: Climbers, starts: Array, count
     d = density.dimension
     most = density.affordable(0.1, count, max(count, _MOST_SIGHTED // d**2))
     for _ in range(_MOST_SEARCHES):
-        best = found[found.logs.argmax(keepdims=True)]
+        best = found[found.logs.argmax(axis=0, keepdims=True)]
         points, logs, widths = map(
             np.concatenate, zip(*_sighted(density, best, starts), strict=True)
         )

@@ -26,7 +26,7 @@ def climb(log_density: Curve, centre: Array, scale: Array) -> tuple[Array, Array
     centre, scale = np.broadcast_arrays(centre, scale)
     stencil = leading(np.array([-0.5, 0, 0.5]), centre.ndim)
     done = np.zeros(centre.shape, dtype=bool)
-    best, best_log = centre, np.full(centre.shape, -np.inf)
+    best, best_scale, best_log = centre, scale, np.full(centre.shape, -np.inf)
     last_move, last_growth = np.zeros((2, *centre.shape))
     reach, pace = np.full(centre.shape, np.inf), np.ones(centre.shape)
     for attempt in range(_MOST_STEPS):
@@ -38,13 +38,15 @@ def climb(log_density: Curve, centre: Array, scale: Array) -> tuple[Array, Array
         fell = here < best_log - 1
         is_near = (np.abs(newton) < 0.3 * np.exp(growth)) & (np.abs(growth) < 0.3)
         if attempt >= _PATIENCE:  # a cliff or a flat top has no exact answer
-            is_level = (here > np.maximum(left, right) - 0.3) & (np.abs(growth) < attempt / 8)
+            is_level = (here > np.maximum(left, right) - 0.3) & (
+                np.abs(growth) < min(attempt / 8, 2)
+            )
             done |= is_level & ~fell & ~is_near
         is_near &= ~fell
         is_lost = (best_log == -np.inf) & ~(here > -np.inf) & np.isnan(slope)
 
         # Far down an exponential wall Newton's steps are all alike, so they are doubled.
-        move = scale * np.where(np.isfinite(slope), newton, np.sign(newton) / 2)
+        move = scale * np.where(np.isfinite(slope), newton.clip(-50, 50), np.sign(newton) / 2)
         crawls = (move * last_move > 0) & (np.abs(slope) > 8) & (attempt > 1)
         move = np.where(crawls & (np.abs(move) < 2 * np.abs(last_move)), 2 * last_move, move)
         reach = np.where(fell, np.abs(centre - best) / 3, 1.5 * reach)
@@ -52,16 +54,17 @@ def climb(log_density: Curve, centre: Array, scale: Array) -> tuple[Array, Array
         pace = np.where(growth * last_growth < -0.5, pace / 2, np.minimum(1.3 * pace, 1))
         resized = np.maximum(scale * np.exp(pace * growth.clip(-6, 2)), np.abs(move) / 8)
 
+        best_scale = np.where(here > best_log, scale, best_scale)
         best, best_log = np.where(here > best_log, centre, best), np.fmax(here, best_log)
         target = np.where(fell, best, centre + move)
         centre = np.where(done | ~np.isfinite(target), centre, target)
-        scale = np.where(done, scale, np.where(fell, np.minimum(scale, reach), resized))
+        scale = np.where(done, scale, np.where(fell, np.minimum(best_scale, reach), resized))
         last_move, last_growth = move, np.where(fell, 0, growth)
         done |= is_near | is_lost | (scale <= least_scale(centre))
         scale = np.maximum(scale, least_scale(centre))
         if done.all():
             break
-    return np.where(done, centre, best), scale
+    return np.where(done, centre, best), np.where(done, scale, best_scale)
 
 
 def is_concave(log_density: Curve, centre: Array, scale: Array) -> bool:

@@ -78,14 +78,19 @@ def integrate(log_density: Curve, knots: Array, scales: Array, goal: float) -> P
 
     def measured(span: Array) -> tuple[Array, Array, Array, Array]:
         u, log_weights = _points(*span)
-        own = np.fmax(log_density(u) + log_weights, -np.inf)
+        knot, scale, low, high = span
+        start = knot + scale * np.sinh(low + 1e-6 * (high - low))
+        heights = np.fmax(log_density(np.concatenate([u, start[None]])), -np.inf)
+        own = heights[:-1] + log_weights
+        # A peak far narrower than its scale said can hide between the knot and the first node.
+        hidden = np.where(heights[-1] > heights[0] + 1, heights[-1] + log_weights[0], -np.inf)
         top = np.nan_to_num(own.max(axis=0), neginf=0)
         masses = np.exp(own - top)
         tail = np.abs(np.einsum("kn,n...->k...", _TO_SERIES[-2:], masses)).sum(axis=0)
         # Rounding alone roughens a log density of great size, or a piece that is very short.
         noise = 1e-13 * np.abs(top) + 1e-14 * np.abs(u[0] / (u[-1] - u[0]))
         tail = np.fmax(tail - noise, 0)
-        return span, own, top + np.log(masses.sum(axis=0)), top + np.log(tail)
+        return span, own, top + np.log(masses.sum(axis=0)), np.fmax(top + np.log(tail), hidden)
 
     for k, span in enumerate(first):
         spans[k], logs[k], sizes[k], roughness[k] = measured(span)
