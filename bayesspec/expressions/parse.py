@@ -28,6 +28,12 @@ STRAY_HINTS = {
     "−": "type the minus sign as -",
     "“": "type straight quotes",
 }
+SYNTAX_HINTS = {
+    r"=[<>]": "write >= or <=",
+    r"^[^(=<>!]+=[^=]+$": "compare with ==",
+    r"(?<![\w.])[0-9.]+(?![eE][-+]?[0-9])[^\W\d]": "multiply with *, as in 2 * x",
+    r"\b(?:and|or) +[<>=!]": "give each comparison both its sides, or chain them: 0.2 < x < 0.5",
+}
 
 
 @lru_cache(maxsize=4096)
@@ -45,7 +51,7 @@ def parse(text: str) -> Expr:
         if "too many nested" in failure.msg:
             raise _too_deep() from None
         cause = failure.msg.split(". ")[0].split(" (")[0] if source else "it is empty"
-        hint = "compare with ==" if re.fullmatch(r"[^(=<>!]+=[^=]+", text) else None
+        hint = next((say for sign, say in SYNTAX_HINTS.items() if re.search(sign, text)), None)
         raise error("spec", f"cannot read `{_brief(text)}`: {cause}", hint=hint) from None
     return expr
 

@@ -83,12 +83,15 @@ def on_axis(operand: Typed, wanted: Axis) -> Typed:
                 f"{wanted.origin} has {wanted.length} values but {axis.origin} has {axis.length}"
             )
             raise error("data" if wanted.levels is None else "spec", message)
+        if axis.listed and wanted.levels is None:  # so that it is merged and split as rows are
+            rows = Constant(np.arange(axis.length), by_row=True)
+            return replace(operand, expr=Call("take", operand.expr, rows), axis=wanted)
         return operand
     if axis.levels is None or wanted.levels is None:
-        rows, elements = (axis, wanted) if axis.levels is None else (wanted, axis)
+        column, elements = (axis, wanted) if axis.levels is None else (wanted, axis)
         raise error(
             "spec",
-            f"{elements.origin} has a value for each of its levels, but {rows.origin} has one "
+            f"{elements.origin} has a value for each of its levels, but {column.origin} has one "
             "for each row",
             hint=f"pick each row's level with {elements.origin}[column]",
         )

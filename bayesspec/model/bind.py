@@ -6,13 +6,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayesspec.arrays import Array
+from bayesspec.errors import Problem, SpecError
 from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, number
 from bayesspec.model.checks import Checker
 from bayesspec.model.dataset import Dataset
+from bayesspec.model.domains import Doubt, check_under_prior, doubts
 from bayesspec.model.factors import Factor, chosen_case
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
 from bayesspec.model.ir import Model, Variable
+from bayesspec.model.support import is_count
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Joint:
     known: Mapping[str, Expr]
     prior_powers: Mapping[str, Expr] = field(default_factory=dict)
     counts: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # observed, missing
+    # By prediction, the calls whose arguments only the posterior can show to be valid.
+    doubts: Mapping[str, list[Doubt]] = field(default_factory=dict)
 
 
 def _expressions(model: Model) -> Iterator[Expr | None]:
@@ -80,19 +85,21 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
     }
     checker = Checker(model, known, Reader(dataset, records.groups))
     unknowns, observations, counts = {}, [], {}
+    problems: list[Problem] = []
     for name, variable in model.variables.items():
-        folded = {
-            "dist": chosen_case(variable.dist.map(lambda expr: fold(expr, known))),
-            **{key: fold(expr, known) for key in ("lower", "upper", "value", "repeat")
-               if (expr := getattr(variable, key)) is not None},
-        }  # fmt: skip
-        bound = variable.model_copy(update=folded)
-        if bound.value is None:
-            checker.arguments(bound, np.array(True))
-            unknowns[name] = bound
+        bound = _with_data(variable, known)
+        try:
+            if bound.value is None:
+                checker.arguments(bound, np.array(True))
+                unknowns[name] = bound
+                continue
+            weight, missing = _row_weights(variable, bound, checker)
+            checker.observations(bound, weight > 0)
+        except SpecError as failure:
+            if records.size > 1 or records.groups or records.swept:
+                raise  # a record of a table has room for one message
+            problems += failure.problems
             continue
-        weight, missing = _row_weights(variable, bound, checker)
-        checker.observations(bound, weight > 0)
         sources = {model.inputs[key].source for key in checker.row_inputs(variable)}
         dropped = sum(dataset.supplies[source].dropped for source in sources)
         counts[name] = (float(weight[0].sum()), float(missing[0].sum()) + dropped)
@@ -103,8 +110,44 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
         by_row = weight.shape[-1] > 1 or bool(sources)
         weighted = ONE if (weight == 1).all() else Constant(weight, by_row)
         observations.append(Factor(name, bound.value, bound.dist, weighted, observed=True))
+    if problems:
+        raise SpecError(*dict.fromkeys(problems))
     powers = _prior_powers(unknowns, records)
-    return Joint(records.size, unknowns, tuple(observations), known, powers, counts)
+    doubted = _check_domains(model, unknowns, checker)
+    return Joint(records.size, unknowns, tuple(observations), known, powers, counts, doubted)
+
+
+def _with_data(variable: Variable, known: Mapping[str, Expr]) -> Variable:
+    dist = chosen_case(variable.dist.map(lambda expr: fold(expr, known)))
+    folded = {
+        key: fold(expr, known)
+        for key in ("lower", "upper", "value", "repeat")
+        if (expr := getattr(variable, key)) is not None
+    }
+    value = folded.get("value")
+    if isinstance(variable.value, Call) and isinstance(value, Constant) and is_count(dist):
+        whole = np.round(value.value)  # 100 * 0.07 is the count 7
+        near = np.abs(value.value - whole) <= 1e-14 * np.abs(whole)
+        folded["value"] = Constant(np.where(near, whole, value.value), value.by_row)
+    return variable.model_copy(update={"dist": dist, **folded})
+
+
+def _check_domains(
+    model: Model, unknowns: dict[str, Variable], checker: Checker
+) -> dict[str, list[Doubt]]:
+    """Refuse arguments that the prior can make invalid. Data may yet save a prediction's."""
+    calls = [
+        (v, call) for v in model.variables.values() for call in checker.written.get(v.path, ())
+    ]
+    has_data = len(unknowns) < len(model.variables)
+    left = {}
+    for name, own in doubts(calls, unknowns, checker.known).items():
+        if has_data and model.variables[name].role == "predicted":
+            left[name] = own
+        else:
+            for doubt in own:
+                check_under_prior(doubt, unknowns)
+    return left
 
 
 def _row_weights(variable: Variable, bound: Variable, checker: Checker) -> tuple[Array, Array]:

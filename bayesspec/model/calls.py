@@ -1,11 +1,12 @@
 """Compile a distribution written as a call, such as `Beta(mean=m, strength=10)`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from bayesspec.arrays import Array
 from bayesspec.errors import KeyPath, did_you_mean, error
 from bayesspec.expressions.show import show
 from bayesspec.expressions.tree import (
@@ -16,12 +17,14 @@ from bayesspec.expressions.tree import (
     Constant,
     Expr,
     Name,
+    walk,
     wrap,
 )
 from bayesspec.families import FAMILIES, elicit, find_family, match_form
-from bayesspec.families.base import Domain, Form
+from bayesspec.families.base import Domain, Form, Violations
 from bayesspec.model.axes import Axis, Typed, align, counting, numbers_of, on_axis
 from bayesspec.model.context import Context
+from bayesspec.model.domains import shares_sum_to_one, vector_sums_to_one
 from bayesspec.model.ir import Dist, Levels, Written
 from bayesspec.model.scope import Scope
 from bayesspec.model.support import improper_form
@@ -62,11 +65,15 @@ class CallCompiler:
     path: KeyPath
     guard: Expr | None = None
     axis: Axis | None = None
+    listed: bool = False  # whether a plain list stood for a column
     written: list[Written] = field(default_factory=list)
     elicited: list[str] = field(default_factory=list)
 
     def fit(self, typed: Typed, what: str) -> Expr:
         typed = self.scope.fit(typed, self.context, what)
+        self.listed |= bool(typed.axis and typed.axis.listed) or any(
+            isinstance(node, Constant) and node.by_row for node in walk(typed.expr)
+        )
         if self.axis is None or (self.axis.listed and typed.axis is not None):
             self.axis = align([Typed(ZERO, self.axis), typed])[1]
         return typed.expr if self.axis is None else on_axis(typed, self.axis).expr
@@ -78,7 +85,14 @@ class CallCompiler:
         written = Written(family=family, form=form, args=args, path=self.path, guard=self.guard)
         self.written.append(written)
 
-    def call(self, node: Expr) -> Compiled:
+    def _note_shares(
+        self, family: str, args: dict[str, Expr], check: Callable[..., Violations]
+    ) -> None:
+        """Shares that are known are checked with the distribution that they make."""
+        if any(name in self.scope.unknowns for arg in args.values() for name in arg.names):
+            self.note(family, Form(dict.fromkeys(args, SHARE), 0, check=check), args)
+
+    def call(self, node: Expr, outermost: bool = False) -> Compiled:
         if not isinstance(node, Call) or not node.op.endswith("()"):
             hint = "write a call such as Normal(0, 1), or Fixed(value) for a known value"
             if isinstance(node, Name) and find_family(node.name):
@@ -95,14 +109,16 @@ class CallCompiler:
         family = _family(name)
         form, given = match_form(family, unnamed, named, [show(arg) for arg in unnamed])
         if family.__name__ in ("Categorical", "Multinomial", "Dirichlet"):
-            return self._over_levels(family.__name__, form, given)
+            return self._over_levels(family.__name__, form, given, outermost)
         args = {key: self.argument(arg, f"{name}'s {key}") for key, arg in given.items()}
         self.note(family.__name__, form, args)
         if form.lower is not None:
             args = {key: wrap(arg) for key, arg in form.lower(**args).items()}
         return Compiled(Dist(family=family.__name__, args=args))
 
-    def _over_levels(self, family: str, form: Form, given: dict[str, Expr]) -> Compiled:
+    def _over_levels(
+        self, family: str, form: Form, given: dict[str, Expr], outermost: bool
+    ) -> Compiled:
         key = "concentration" if family == "Dirichlet" else "p"
         node = given[key]
         if family == "Categorical" and isinstance(node, Call) and node.op in ("[list]", "[table]"):
@@ -116,9 +132,18 @@ class CallCompiler:
             needs = "a list, a table, or a parameter with elements"
             raise error("spec", f"{family}'s {key} must be {needs}", fragment=show(node))
         args: dict[str, Expr] = {key: Call("whole", vector.expr)}
+        prior = (
+            self.scope.variables.get(vector.expr.name) if isinstance(vector.expr, Name) else None
+        )
+        is_simplex = prior is not None and prior.dist.family == "Dirichlet"
+        if family != "Dirichlet" and not is_simplex:
+            self._note_shares(family, {key: vector.expr}, vector_sums_to_one)
         if family == "Categorical":
             levels = vector.axis.levels
             if (values := numbers_of(levels)) is not None and list(values) != sorted(values):
+                if is_simplex and outermost and self.context is self.scope.rows:
+                    # Observed as labels, the levels need no sorting, which would hide conjugacy.
+                    return _categorical(args["p"], levels, as_labels=True)
                 return self.table(_entries(vector), levels)
             return _categorical(args["p"], levels)
         if family == "Multinomial":
@@ -128,6 +153,8 @@ class CallCompiler:
 
     def table(self, shares: list[Expr], labels: Levels | None) -> Compiled:
         levels = labels or counting(len(shares))
+        named = {f"probability of {x}": share for x, share in zip(levels, shares, strict=True)}
+        self._note_shares("Categorical", named, shares_sum_to_one)
         if (values := numbers_of(levels)) is not None:
             order = np.argsort(values)
             shares, levels = [shares[k] for k in order], tuple(levels[k] for k in order)
@@ -149,6 +176,7 @@ class CallCompiler:
             message = f"Mixture has {len(parts)} components, so it needs a list of as many weights"
             raise error("spec", message)
         args = {f"weight {k + 1}": weight for k, weight in enumerate(weights)}
+        self._note_shares("Mixture", args, shares_sum_to_one)
         return Compiled(Dist(family="Mixture", args=args, parts=tuple(parts)))
 
     def _numeric(self, node: Expr, combinator: str) -> Dist:
@@ -173,7 +201,7 @@ class CallCompiler:
             raise error("spec", "Censored describes observations; for a prior, use Truncated")
         dist = self._wrapped("Censored", given)
         flags = {key: dist.args[key] for key in ("right", "left")}
-        self.note("Censored", Form(dict.fromkeys(flags, FLAG), 0), flags)
+        self.note("Censored", Form(dict.fromkeys(flags, FLAG), 0, check=_one_side), flags)
         return Compiled(dist)
 
     def _elicit(self, given: dict[str, Expr]) -> Compiled:
@@ -214,13 +242,17 @@ class CallCompiler:
         return Compiled(Dist(family="GPrior", args=args, parts=tuple(parts)))
 
 
+def _one_side(right: Array, left: Array) -> Violations:
+    return [(np.asarray(right + left > 1), "a value is censored on both the right and the left")]
+
+
 def _entries(vector: Typed) -> list[Expr]:
     count = vector.axis.length if vector.axis and vector.axis.levels else 0
     return [Call("take", vector.expr, Constant(k)) for k in range(count)]
 
 
-def _categorical(shares: Expr, levels: Levels) -> Compiled:
-    numbers = numbers_of(levels)
+def _categorical(shares: Expr, levels: Levels, as_labels: bool = False) -> Compiled:
+    numbers = None if as_labels else numbers_of(levels)
     values = numbers or tuple(map(float, range(len(levels))))
     dist = Dist(family="Categorical", args={"p": shares}, values=values)
     return Compiled(dist, labels=None if numbers else levels)

@@ -1,6 +1,6 @@
 """Check arguments and observations once the data is known. Each failure names its row."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.errors import Code, KeyPath, Problem
-from bayesspec.expressions.evaluate import REDUCTIONS, evaluate, fold
-from bayesspec.expressions.tree import Call, Constant, Expr, Name, walk
+from bayesspec.expressions.evaluate import OPERATIONS, REDUCTIONS, evaluate, fold
+from bayesspec.expressions.tree import Call, Constant, Expr, Name, number, walk
 from bayesspec.model.inputs import Reader, entry, refuse
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist, Model, Variable, Written
@@ -67,10 +67,29 @@ class Checker:
 
         self._refuse(~(repeat >= 0) | (repeat % 1 != 0), "data", self.reader.path(read), keys, say)
 
+    def _reduction(self, call: Call, path: KeyPath) -> None:
+        """A reduction passes over empty cells, but must not pass over the log of a negative."""
+        inner = call.args[0]
+        if not isinstance(inner, Call) or not inner.names <= self.known.keys():
+            return
+        if not (keys := self._cells(inner)) or _has_lag(inner):
+            return
+        bad = np.isnan(evaluate(fold(inner, self.known), {}))
+        for key in keys:
+            bad = bad & ~np.isnan(evaluate(self.known[key], {}))
+        message = f"an expression in {self.model.inputs[keys[0]].name} is not a number"
+        self._conditions([(bad, message)], np.array(True), path, keys)
+
     def arguments(self, bound: Variable, counted: Array) -> None:
         """`counted` marks the rows that matter."""
         original = self.model.variables[bound.name]
         self._empty_cells(original.dist, bound, counted)
+        reading = [
+            x for x in original.dist.expressions() if not x.names.isdisjoint(self.model.inputs)
+        ]
+        for node in dict.fromkeys(node for expr in reading for node in walk(expr)):
+            if isinstance(node, Call) and node.op in REDUCTIONS:
+                self._reduction(node, bound.path)
         for written in self.written.get(bound.path, ()):
             guard = written.guard and fold(written.guard, self.known)
             self._call(
@@ -80,15 +99,31 @@ class Checker:
 
     def _empty_cells(self, dist: Dist, bound: Variable, counted: Array) -> None:
         for name, arg in dist.args.items():
-            for key in self._cells(arg) if name != "until" else ():
-                self._empty(key, counted, bound.name)
-        for part in dist.parts:
-            self._empty_cells(part, bound, counted)
+            if name != "until":
+                self._empty(
+                    arg, counted, bound.name, "fill it in, or give the file `missing: drop`"
+                )
+        selector = fold(dist.args["selector"], self.known) if dist.family == "Cases" else None
+        for k, part in enumerate(dist.parts):
+            here = selector.value == k if isinstance(selector, Constant) else True
+            self._empty_cells(part, bound, counted & here)
 
-    def _empty(self, key: str, counted: Array, user: str) -> None:
+    def _empty(self, expr: Expr, counted: Array, user: str, advice: str) -> None:
+        """Refuse an empty cell, in the rows where the expression reads it."""
+        if isinstance(expr, Call) and expr.op not in REDUCTIONS:
+            if expr.op == "if" and isinstance(chosen := fold(expr, self.known), Constant):
+                counted = counted & np.isnan(chosen.value)
+            if expr.op == "lag" and counted.ndim:
+                shifted = OPERATIONS["lag"](1.0 * counted[..., ::-1], evaluate(expr.args[1], {}))
+                counted, advice = shifted[..., ::-1] == 1, "fill it in, since lag() reads it"
+            for arg in expr.args:
+                if arg.names:
+                    self._empty(arg, counted, user, advice)
+        if not isinstance(expr, Name) or (key := expr.name) not in self.model.inputs:
+            return
         read, empty = self.model.inputs[key], np.isnan(evaluate(self.known[key], {}))
         if empty.any() and np.shape(counted)[-1:] in ((), (1,), empty.shape[-1:]):
-            advice = "; fill it in, or give the file `missing: drop`" if read.length else ""
+            advice = f"; {advice}" if read.length else ""
             message = f"{read.name} is empty{{}}, but {user} needs it{advice}"
             self._refuse(empty & counted, "data", self.reader.path(read), [key], lambda *_: message)
 
@@ -113,10 +148,7 @@ class Checker:
             "data" if keys else "spec",
             written.path,
             keys,
-            lambda r, i: (
-                f"{written.family}'s {name}{source} must be {domain.description}, "
-                f"but is {_shown(entry(arg.value, r, i))}{{}}"
-            ),
+            lambda r, i: _outside(written, name, entry(arg.value, r, i), source) + "{}",
         )
 
     def _conditions(
@@ -138,7 +170,12 @@ class Checker:
                 here = selector.value == k if isinstance(selector, Constant) else True
                 self._whole(part, bound, counted & here, keys)
         elif not dist.names and dist.family != "GPrior":
-            self._conditions(instantiate(dist, {}).invalid(), counted, bound.path, keys)
+            broken = instantiate(dist, {}).invalid()
+            if dist.family == "OnValues":
+                broken = [
+                    (bad, "the prior gives none of the `values` a chance") for bad, _ in broken
+                ]
+            self._conditions(broken, counted, bound.path, keys)
         elif dist.family == "Mixture" and not any(arg.names for arg in dist.args.values()):
             weights = np.broadcast_arrays(*[evaluate(arg, {}) for arg in dist.args.values()])
             bad = (np.min(weights, axis=0) < 0) | ~(np.abs(sum(weights) - 1) < 1e-9)
@@ -161,7 +198,7 @@ class Checker:
             value, counted = value[..., 0, :], np.array(True)
         elif not isinstance(original.value, Name):
             given = [~np.isnan(evaluate(self.known[key], {})) for key in keys]
-            lagged = any(isinstance(n, Call) and n.op == "lag" for n in walk(original.value))
+            lagged = _has_lag(original.value)
             counted = counted | (np.all(np.broadcast_arrays(*given, True), axis=0) & (not lagged))
 
         def require(holds: Array, code: Code, why: str, limit: Array | None = None) -> None:
@@ -201,6 +238,20 @@ class Checker:
             require(possible, "impossible_data", "its distribution gives that no chance")
 
 
+def constant_problems(calls: Iterable[Written]) -> Iterator[Problem]:
+    """Plain numbers out of their domains, to report beside the mistakes that stop compiling."""
+    for written in calls:
+        for name, arg in written.args.items():
+            value = None if written.guard else number(fold(arg, {}))
+            if value is not None and not written.form.arguments[name].holds(np.array(value)):
+                yield Problem("spec", _outside(written, name, value), written.path)
+
+
+def _outside(written: Written, name: str, value: float, source: str = "") -> str:
+    domain = written.form.arguments[name]
+    return f"{written.family}'s {name}{source} must be {domain.description}, but is {_shown(value)}"
+
+
 def _undefined(expr: Expr) -> list[Array]:
     """Rows where data alone makes part of an expression NaN, as the log of a negative does."""
     if isinstance(expr, Constant) and expr.by_row:
@@ -211,9 +262,15 @@ def _undefined(expr: Expr) -> list[Array]:
     return []
 
 
+def _has_lag(expr: Expr) -> bool:
+    return any(isinstance(node, Call) and node.op == "lag" for node in walk(expr))
+
+
 def _fixed(message: str, record: int, row: int) -> str:
     return message + "{}"
 
 
 def _shown(value: float) -> str:
-    return "not a number" if np.isnan(value) else f"{value:.15g}"
+    if np.isnan(value):
+        return "not a number"
+    return repr(value) if value % 1 and float(f"{value:.15g}") % 1 == 0 else f"{value:.15g}"

@@ -12,6 +12,7 @@ from bayesspec.model.axes import (
 )
 from bayesspec.model.columns import Column
 from bayesspec.model.context import Context
+from bayesspec.model.ties import compared
 
 if TYPE_CHECKING:
     from bayesspec.model.scope import Scope
@@ -36,7 +37,7 @@ def equality(scope: "Scope", op: str, left: Expr, right: Expr, context: Context)
         sides = [scope.number(side, context) for side in (left, right)]
         _refuse_continuous_equality(scope, sides[0].expr - sides[1].expr)
     exprs, axis = align(sides)
-    return Typed(Call(op, *exprs), axis)
+    return Typed(compared(op, exprs[0], exprs[1], scope.variables), axis)
 
 
 def _label_sides(scope: "Scope", left: Expr, right: Expr, context: Context) -> list[Typed] | None:

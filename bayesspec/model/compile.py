@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Literal
 
 from bayesspec.errors import KeyPath, Problem, SpecError, did_you_mean, error
 from bayesspec.expressions.parse import parse
 from bayesspec.expressions.tree import ONE, Call, Expr, Name
-from bayesspec.model.axes import Axis, Typed, counting, number_of
+from bayesspec.model.axes import Axis, Typed, brief_list, counting, number_of
 from bayesspec.model.calls import CallCompiler, Compiled
+from bayesspec.model.checks import constant_problems
 from bayesspec.model.columns import Columns
 from bayesspec.model.context import AlreadyReported, Context
 from bayesspec.model.dataset import Dataset
@@ -19,7 +21,7 @@ from bayesspec.model.names import name_problems, parents_first
 from bayesspec.model.questions import Questions, quantity
 from bayesspec.model.scope import Scope
 from bayesspec.model.spaces import bounds_of, elements_of, on_integers, on_values, truncated
-from bayesspec.model.support import is_discrete
+from bayesspec.model.support import improper_form, is_discrete
 from bayesspec.spec import Space, Spec
 
 NO_SPACE = Space()
@@ -65,7 +67,7 @@ class _Compiler:
 
     def stop_if_wrong(self) -> None:
         if self.problems:
-            raise SpecError(*dict.fromkeys(self.problems))
+            raise SpecError(*dict.fromkeys([*self.problems, *constant_problems(self.written)]))
 
     def model(self) -> Model:
         spec, scope = self.spec, self.scope
@@ -139,6 +141,9 @@ class _Compiler:
         compiled = self._distribution(name, self.spec.prior[name], calls)
         if compiled.dist.family == "GPrior" and not space.predictors:
             raise error("spec", f"GPrior needs `predictors` for {name}", calls.path)
+        if compiled.labels and (space.lower or space.upper or space.type):
+            message = f"{name} takes labels, so it has no `type`, `lower` or `upper`"
+            raise error("spec", message, hint="list the labels to keep in `values`")
         own: list[Expr | None] = []
         joint: list[Expr | None] = []
         for bound in bounds_of(space, calls):
@@ -185,6 +190,9 @@ class _Compiler:
     def _unobserved(self, name: str) -> None:
         if self.dataset.fitted and self.dataset.find(name) is None:
             nearest = did_you_mean(name, self.dataset.names())
+            nearest = (
+                nearest or f"; the data has {brief_list(tuple(self.dataset.names())) or 'no names'}"
+            )
             hint = f"to predict it instead, put `{name}: null` in data"
             raise error("data", f"there is no data for {name}{nearest}", hint=hint)
         context = Context("rows")
@@ -201,11 +209,14 @@ class _Compiler:
             axis = Axis(name, max(table.length(column) or 1 for column in table.names))
         self._declare(name, "predicted", compiled, axis, path)
 
-    def _outcome(self, name: str) -> None:
+    def _outcome(self, name: str, rows: Axis | None = None) -> None:
         scope, space = self.scope, self.spec.sample_space.get(name, NO_SPACE)
-        calls = CallCompiler(scope, scope.rows, ("sampling_model", name))
+        calls = CallCompiler(scope, scope.rows, ("sampling_model", name), axis=rows)
+        noted = len(self.written)
         compiled = self._distribution(name, self.spec.sampling_model[name], calls)
         labels, allowed = compiled.labels, None
+        if improper_form(compiled.dist):
+            raise error("spec", f"{name} is observed, so its distribution must be proper")
         if labels is not None:
             value = scope.label(Name(name), labels, name, scope.rows)
         else:
@@ -219,7 +230,15 @@ class _Compiler:
             observed: Expr = Call("whole", value.expr)
         else:
             observed = calls.fit(value, name)
-        if calls.axis is not None and calls.axis.levels is not None and not calls.axis.listed:
+        if calls.listed and rows is None and calls.axis is not None:
+            if self.spec.for_each:
+                message = f"a list in {name}'s distribution cannot be split by for_each"
+                raise error("spec", message, hint="give it as a column of the data")
+            if calls.axis.levels is None or calls.axis.listed:  # again, with the rows known
+                del self.written[noted:]
+                self._outcome(name, replace(calls.axis, levels=None, listed=False))
+                return
+        if calls.axis is not None and calls.axis.levels is not None:
             hint = f"pick each row's level with {calls.axis.origin}[column]"
             raise error("spec", f"{calls.axis.origin} has several elements", hint=hint)
         with self.entry("sample_space", name):

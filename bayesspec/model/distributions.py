@@ -22,7 +22,7 @@ TABLE_SLACK = 1e-6  # a table that is this close to 1, as rounded thirds are, is
 def compile_distribution(entry: Any, calls: CallCompiler) -> Compiled:
     try:
         if isinstance(entry, str):
-            return calls.call(parse(entry))
+            return calls.call(parse(entry), outermost=calls.guard is None)
         if isinstance(entry, Cases):
             stem = (*calls.path, "cases")
             return _probability_table(entry, calls) or _cases(entry.given, entry.cases, calls, stem)

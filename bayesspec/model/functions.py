@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from bayesspec.errors import did_you_mean, error
+from bayesspec.errors import SpecError, did_you_mean, error
 from bayesspec.expressions.evaluate import FUNCTIONS
+from bayesspec.expressions.show import show
+from bayesspec.expressions.structure import LOGIC
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name
+from bayesspec.families import find_family
 from bayesspec.model.axes import (
     Typed,
     align,
@@ -17,13 +20,21 @@ if TYPE_CHECKING:
 
 REDUCTIONS = ("sum", "mean", "sd", "count", "argmax", "argmin")
 KNOWN_FUNCTIONS = (*FUNCTIONS, *REDUCTIONS, "min", "max", "lag", "linear")
+SPELT_OTHERWISE = {
+    **dict.fromkeys(("sigmoid", "expit", "plogis"), "inv_logit(x)"),
+    **dict.fromkeys(("phi", "pnorm"), "normal_cdf(x)"),
+    **dict.fromkeys(("len", "length"), "count(x)"),
+    "ln": "log(x)",
+    "pow": "x ^ y",
+    "var": "sd(x) ^ 2",
+    "ifelse": "x if condition else y",
+}
 
 
 def function(scope: "Scope", node: Call, context: Context) -> Typed:
     name, args = node.op.removesuffix("()"), node.args
     if name not in KNOWN_FUNCTIONS:
-        message = f"{name} is not a function{did_you_mean(name, KNOWN_FUNCTIONS)}"
-        raise error("spec", message, fragment=name)
+        raise _not_a_function(name)
     if name in ("min", "max") and len(args) > 1 and not node.keywords:
         exprs, axis = align([scope.number(arg, context) for arg in args])
         return Typed(Call(name, *exprs), axis)
@@ -37,6 +48,10 @@ def function(scope: "Scope", node: Call, context: Context) -> Typed:
     if name in FUNCTIONS:
         inner = scope.number(args[0], context)
         return Typed(Call(name, inner.expr), inner.axis)
+    if name == "count" and isinstance(args[0], Call) and args[0].op in (*LOGIC, "in", "not in"):
+        shown = show(args[0])
+        message = f"count() counts every value, true or not; for the true ones write sum({shown})"
+        raise error("spec", message, fragment="count")
     inner = scope.number(args[0], scope.rows)
     if inner.axis is None and not inner.expr.names:
         inner = replace(inner, expr=Call("vector", inner.expr))
@@ -47,6 +62,17 @@ def function(scope: "Scope", node: Call, context: Context) -> Typed:
     if inner.axis is None or inner.axis.levels is None:
         raise error("spec", f"{name}() needs a parameter with elements, or a table")
     return Typed(reduced, labels=inner.axis.levels)
+
+
+def _not_a_function(name: str) -> SpecError:
+    if find_family(name):
+        message = f"{name} is a distribution, where a value is needed"
+        hint = "give it a name of its own in `prior`, and use that name here"
+        return error("spec", message, hint=hint, fragment=name)
+    meant = SPELT_OTHERWISE.get(name.lower())
+    nearest = f"; write {meant}" if meant else did_you_mean(name, KNOWN_FUNCTIONS)
+    hint = None if nearest else f"the functions are {', '.join(KNOWN_FUNCTIONS)}"
+    return error("spec", f"{name} is not a function{nearest}", hint=hint, fragment=name)
 
 
 def _lag(scope: "Scope", node: Expr, steps: Expr, context: Context) -> Typed:
@@ -60,6 +86,11 @@ def _lag(scope: "Scope", node: Expr, steps: Expr, context: Context) -> Typed:
         raise error("spec", "a lag must be a whole number of rows, at least 1", fragment="lag")
     if scope.columns.repeats(column.axis) != ONE:
         raise error("spec", "lag() has no meaning on rows with `repeat`", fragment="lag")
+    source = column.axis.source
+    if source is not None and scope.columns.dataset.supplies[source].dropped:
+        message = "lag() would reach across the rows that `missing: drop` leaves out"
+        hint = "put the lagged values in a column of the file"
+        raise error("data", message, hint=hint, fragment="lag")
     return Typed(Call("lag", column.expr, Constant(min(rows[0], 1e15))), column.axis)
 
 

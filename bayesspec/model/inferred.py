@@ -16,7 +16,7 @@ def infer_bounds(scope: Scope, calls: list[Written]) -> list[tuple[str, str]]:
     uses = [
         (target.name, written, key)
         for written in calls
-        if written.guard is None
+        if written.guard is None and written.path[0] != "report"  # a question changes no answer
         for key, arg in written.args.items()
         if isinstance(target := _whole_of(arg), Name)
         and target.name in variables

@@ -9,6 +9,8 @@ from bayesspec.expressions.parse import parse
 from bayesspec.expressions.tree import Call, Expr
 from bayesspec.spec import Cases, Spec
 
+ACROSS_ROWS = ("lag()", "sum()", "mean()", "sd()", "count()")
+
 
 def _texts(entry: Any) -> Iterator[str]:
     """Its texts, less the plain numbers that make up most of a probability table."""
@@ -26,18 +28,22 @@ def _texts(entry: Any) -> Iterator[str]:
             pending += [item.given, item.cases]
 
 
-def _outside_lags(expr: Expr) -> frozenset[str]:
+def _in_own_row(expr: Expr) -> frozenset[str]:
+    """Less the names in lags, in reductions, and in what says how a row is censored."""
     if not isinstance(expr, Call) or not expr.names:
         return expr.names
-    return frozenset().union(*map(_outside_lags, expr.args if expr.op != "lag()" else ()))
+    if expr.op in ACROSS_ROWS or (expr.op in ("min()", "max()") and len(expr.args) == 1):
+        return frozenset()
+    censors = expr.op.replace("_", "").casefold() == "censored()"
+    return frozenset().union(*map(_in_own_row, expr.args[:1] if censors else expr.args))
 
 
-def mentioned(entry: Any, *, in_lags: bool = True) -> set[str]:
+def mentioned(entry: Any, *, own_row: bool = False) -> set[str]:
     """Text that cannot be parsed mentions nothing: compiling it reports the mistake."""
     names: set[str] = set()
     for text in _texts(entry):
         with suppress(SpecError):
-            names |= parse(text).names if in_lags else _outside_lags(parse(text))
+            names |= _in_own_row(parse(text)) if own_row else parse(text).names
     return names
 
 

@@ -50,8 +50,9 @@ def parents_first(spec: Spec, observed: list[str]) -> tuple[list[str], list[str]
         if name not in observed:
             needs[name] = mentioned(entry)
     needs |= {name: mentioned(p.distribution) for name, p in spec.report.predict.items()}
-    outcomes = {name: mentioned(spec.sampling_model[name], in_lags=False) for name in observed}
-    return _sorted(spec, needs), _sorted(spec, outcomes)
+    entries = spec.define | {name: spec.sampling_model[name] for name in observed}
+    in_rows = {name: mentioned(entry, own_row=True) for name, entry in entries.items()}
+    return _sorted(spec, needs), [name for name in _sorted(spec, in_rows) if name in observed]
 
 
 def _sorted(spec: Spec, needs: dict[str, set[str]]) -> list[str]:

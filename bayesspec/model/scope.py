@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, did_you_mean, error
-from bayesspec.expressions.evaluate import evaluate, fold
+from bayesspec.expressions.evaluate import COMPARISONS, evaluate, fold
 from bayesspec.expressions.parse import parse
 from bayesspec.expressions.structure import at_positions
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Label, Name, add, number
@@ -28,6 +28,14 @@ from bayesspec.model.context import AlreadyReported, Context, NeedsNumber
 from bayesspec.model.functions import function
 from bayesspec.model.inputs import bind_inputs
 from bayesspec.model.ir import Levels, Variable
+from bayesspec.model.ties import compared
+
+NOT_BUILT_IN = {
+    "true": "; write 1, or the name of the flag by itself",
+    "false": "; write 0, or `not` before the flag",
+    "pi": "; define it as 3.141592653589793",
+    "e": "; write exp(1)",
+}
 
 
 class Scope:
@@ -104,6 +112,8 @@ class Scope:
         for arg in node.args:  # a loop keeps the stack shallow under deep nesting
             operands.append(self.number(arg, context))
         exprs, axis = align(operands)
+        if node.op in COMPARISONS:
+            return Typed(compared(node.op, exprs[0], exprs[1], self.variables), axis)
         return Typed(_sum(exprs) if node.op == "add" else Call(node.op, *exprs), axis)
 
     def column(self, node: Expr, context: Context) -> Column | None:
@@ -151,7 +161,10 @@ class Scope:
         known = [*self.unknowns, *self.definitions, *self.columns.dataset.names()]
         is_label = any(name in (typed.labels or (typed.axis and typed.axis.levels) or ())
                        for typed in self.unknowns.values())  # fmt: skip
+        if name in self.columns.dataset.names():
+            return error("data", f"{name} is null in the data, but is needed", fragment=name)
         nearest = f'; a label needs quotes: "{name}"' if is_label else did_you_mean(name, known)
+        nearest = nearest or NOT_BUILT_IN.get(name.lower(), "")
         message = f"{name} is not a parameter, a definition or data{nearest}"
         return error("spec", message, fragment=name)
 
@@ -198,6 +211,8 @@ class Scope:
             recoded = Constant(np.array(positions_among(typed.labels, levels, owner)))
             return Typed(fold(Call("take", recoded, typed.expr), {}), typed.axis, levels)
         values = [number_of(level) for level in levels]
+        if None not in values and len(set(values)) < len(values):
+            raise error("spec", f"{owner} has one number written in two ways")
         if None in values:
             message = f'{owner} needs a label, such as "{levels[0]}", not a number'
             raise error("spec", message)
@@ -249,6 +264,8 @@ class Scope:
         options = [self.resolve(option, context) for option in node.args[1:]]
         labels = None
         if any(option.labels for option in options):
+            if any(x.labels is None and x.expr.names & set(self.unknowns) for x in options):
+                raise error("spec", "one side of `if` is a label and the other is a number")
             labels = tuple(dict.fromkeys(x for option in options for x in option.labels or ()))
             options = [self.label(option, labels, "if", context) for option in node.args[1:]]
         exprs, axis = align([test, *options])

@@ -106,9 +106,9 @@ def _predictor_levels(node: Expr, scope: Scope) -> Levels | None:
 
 def bounds_of(space: Space, calls: CallCompiler) -> list[Expr | None]:
     return [
-        None if text is None or text.lstrip("+-.").lower() == "inf" else
+        None if text is None or text.replace(".", "").lower() in endless else
         calls.argument(parse(text), "a bound")
-        for text in (space.lower, space.upper)
+        for text, endless in ((space.lower, ["-inf"]), (space.upper, ["inf", "+inf"]))
     ]  # fmt: skip
 
 
@@ -156,7 +156,11 @@ def _are_numbers(texts: list[str], scope: Scope) -> bool:
 
 
 def on_integers(dist: Dist, scope: Scope) -> Dist:
-    if is_discrete(dist) or improper_form(dist):
+    if dist.family == "Cases" and is_discrete(dist):
+        return dist.model_copy(update={"parts": tuple(on_integers(x, scope) for x in dist.parts)})
+    listed = [x for leaf in dist.leaves() for x in leaf.values or ()]
+    fractions = any(x % 1 for x in listed)
+    if (is_discrete(dist) and not fractions) or improper_form(dist):
         return dist
     lower, upper = support(dist)
     if (lower.names | upper.names) & scope.swept:
