@@ -19,11 +19,14 @@ from bayesspec.errors import SpecError
 from bayesspec.expressions.evaluate import fold
 from bayesspec.expressions.structure import select
 from bayesspec.expressions.tree import Expr
+from bayesspec.model.domains import DRAWS, check_under_prior
 from bayesspec.model.ir import Quantity
+from bayesspec.posterior.draws import draw
 from bayesspec.posterior.events import Chance
 from bayesspec.posterior.finite import Table
 from bayesspec.posterior.law import Law
-from bayesspec.posterior.steps import Posterior
+from bayesspec.posterior.limits import TooWide
+from bayesspec.posterior.steps import Meaningless, Posterior
 from bayesspec.solvers.fit import Fit
 
 T = TypeVar("T")
@@ -40,6 +43,30 @@ class Answers:
         self.chance = cache(self._chance)
         self.decision = cache(self._decision)
         self.prior_law = cache(self._prior_law)
+        self._check_predictions()
+
+    def _check_predictions(self) -> None:
+        """A prediction's arguments must be valid wherever the posterior has mass."""
+        for doubt in (own for doubts in self.fit.joint.doubts.values() for own in doubts):
+            if self.batch > 1:
+                raise TooWide
+            doubt.check(draw(self.fit.posterior, doubt.names, DRAWS, np.random.default_rng(0)))
+
+    @cached_property
+    def whole_prior(self) -> Posterior | None:
+        """With each prediction that has no meaning under it marked as such."""
+        if (prior := self.fit.prior) is None:
+            return None
+        steps = dict(prior.steps)
+        for name, doubts in self.fit.joint.doubts.items():
+            try:
+                for doubt in doubts:
+                    check_under_prior(doubt, self.fit.joint.unknowns)
+            except SpecError as failure:
+                if name not in steps:
+                    return None
+                steps[name] = Meaningless(failure)
+        return replace(prior, steps=steps)
 
     def note(self, what: str, met: Array) -> None:
         missed = np.broadcast_to(~np.atleast_2d(met).all(axis=-1), self.batch)
@@ -48,7 +75,7 @@ class Answers:
 
     @cached_property
     def prior(self) -> Posterior | None:
-        prior = self.fit.prior
+        prior = self.whole_prior
         return prior and replace(
             prior, accuracy=replace(prior.accuracy, nodes=PRIOR_NODES, enough=PRIOR_ENOUGH)
         )
@@ -99,7 +126,9 @@ class Answers:
             return chance
         try:
             return (
-                None if self.fit.prior is None or event.after else chance_of(self.fit.prior, event)
+                None
+                if self.whole_prior is None or event.after
+                else chance_of(self.whole_prior, event)
             )
         except SpecError:
             return None

@@ -13,6 +13,7 @@ from bayesspec.posterior.finite import Table
 
 Fields = dict[str, Any]
 ALL_LISTED, MOST_LISTED = 2000, 10_000  # values of a discrete summary
+SLIGHT = 1e-6  # an atom this small is not named in a region
 LARGEST_LOG = 709.0
 
 
@@ -125,7 +126,7 @@ def _intervals(
     intervals = pairs[: len(pairs) // 2 * 2].reshape(-1, 2).tolist()
     total = 0.0
     for value, chance in sorted(atoms, key=lambda atom: -atom[1]):
-        if total < level and chance > 0 and not any(a <= value <= b for a, b in intervals):
+        if total < level and chance > SLIGHT and not any(a <= value <= b for a, b in intervals):
             intervals.append([value, value])
         total += chance
     return [[finite(a), finite(b)] for a, b in sorted(intervals)]

@@ -170,7 +170,8 @@ class Report:
             for k, own in enumerate(element_names(name, event.event)):
                 answered[own] = {field: finite(column[0, k]) for field, column in fields.items()}
             if np.isnan(fields["posterior"]).any():
-                self.warn("impossible_condition", f"{name} is given something that has no chance")
+                why = "it is undefined for some parameter values, or what is given has no chance"
+                self.warn("no_probability", f"{name} has no probability: {why}")
             elif np.isinf(fields["odds"]).any() or np.isinf(fields["bayes_factor"]).any():
                 self.warn(
                     "overflow",
@@ -200,12 +201,14 @@ class Report:
             table = joint_table(fit.posterior, [quantity.expr for quantity in asked.values()])
             self.answers.note(name, np.array(table.met))
             try:
-                joints[name] = joint_records(asked, table, fit.prior)
+                joints[name] = joint_records(asked, table, self.answers.whole_prior)
             except SpecError:
                 joints[name] = joint_records(asked, table, None)
         for name, question in self.model.independences.items():
             try:
-                before = fit.prior and dependence(self.model, fit.prior, question, False)
+                before = self.answers.whole_prior and dependence(
+                    self.model, self.answers.whole_prior, question, False
+                )
             except SpecError:
                 before = None
             independences[name] = {

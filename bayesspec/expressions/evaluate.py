@@ -41,11 +41,12 @@ def _choose(test: Array, yes: Array, no: Array) -> Array:
 
 
 def _either(*args: Array) -> Array:
-    return np.asarray(np.sign(sum(map(np.abs, args))))
+    """One true part settles it, even if another has no value."""
+    return np.where(reduce(np.fmax, map(np.abs, args)) > 0, 1.0, sum(args))
 
 
 def _both(*args: Array) -> Array:
-    return np.asarray(np.sign(reduce(np.minimum, map(np.abs, args))))
+    return np.where(reduce(np.fmin, map(np.abs, args)) == 0, 0.0, np.sign(sum(map(np.abs, args))))
 
 
 def take(vector: Array, positions: Array) -> Array:

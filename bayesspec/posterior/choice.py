@@ -4,33 +4,14 @@ import numpy as np
 
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.structure import is_finite_valued
-from bayesspec.expressions.tree import Call, Constant, Name, number
 from bayesspec.posterior.cloud import Builder, Scheme
 from bayesspec.posterior.events import LINE_COST
-from bayesspec.posterior.limits import TooFine, TooWide
+from bayesspec.posterior.limits import TooFine
 from bayesspec.posterior.lines import oscillates
 from bayesspec.posterior.pieces import Blend, Coordinate, Piece, Points, Sample
 from bayesspec.posterior.pushforward import Pushforward
-from bayesspec.posterior.sources import Cells, Integrated, Part
+from bayesspec.posterior.sources import Cells, Part, coordinate_of
 from bayesspec.posterior.steps import Accuracy
-from bayesspec.posterior.transforms import Bijection
-
-
-def coordinate_of(part: Part) -> tuple[Integrated, int, Bijection] | None:
-    expr, source, element = part.expr, part.sources[-1] if part.sources else None, 0.0
-    if not isinstance(source, Integrated) or not all(
-        isinstance(s, Cells) for s in part.sources[:-1]
-    ):
-        return None
-    match expr:
-        case Call(op="take", args=(whole, Constant() as position)):
-            expr, element = whole, number(position) or 0.0
-    if not isinstance(expr, Name) or expr.name not in source.step.coordinates:
-        return None
-    if part.width > 1:
-        raise TooWide
-    first, bijection = source.step.coordinates[expr.name]
-    return source, first + int(element), bijection.element(int(element))
 
 
 def piece(part: Part, scheme: Scheme, level: int, accuracy: Accuracy) -> Piece:
@@ -42,7 +23,8 @@ def piece(part: Part, scheme: Scheme, level: int, accuracy: Accuracy) -> Piece:
         return Coordinate(marginal, bijection, np.prod(cells), source.grid.tolerance / 100)
     builder = Builder(part, scheme, level, accuracy, part.kinks)
     made: Piece
-    if part.leaf is not None and scheme.line is part.leaf:
+    bends = part.leaf and part.moving_ends(part.leaf) and part.dimension == 2 and not scheme.random
+    if part.leaf is not None and scheme.line is part.leaf and not bends:
         builder.left_out = [part.leaf]
         cloud = builder.build()
         made = Blend(cloud, part.leaf.make(cloud.values))

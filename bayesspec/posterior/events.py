@@ -7,9 +7,11 @@ from functools import cache
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.expressions.evaluate import evaluate
+from bayesspec.expressions.evaluate import evaluate, fold
+from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import LOGIC, linear_form
-from bayesspec.expressions.tree import ZERO, Call, Expr
+from bayesspec.expressions.tree import ONE, ZERO, Call, Expr, number, walk
+from bayesspec.posterior.boxes import box_estimate
 from bayesspec.posterior.cloud import Builder, Scheme, spread
 from bayesspec.posterior.compounds import simplified
 from bayesspec.posterior.lines import oscillates
@@ -45,11 +47,14 @@ def parts_of(posterior: Posterior, expr: Expr) -> list[Part]:
 
 def probability(posterior: Posterior, event: Expr) -> Chance:
     is_logic = isinstance(event, Call) and event.op in LOGIC
-    parts = parts_of(posterior, event if is_logic else Call("!=", event, ZERO))
+    event = event if is_logic else Call("!=", event, ZERO)
+    edges = _edges_of_meaning(posterior, fold(event, posterior.known))
+    parts = parts_of(posterior, Call("and", event, *edges) if edges else event)
     if all(isinstance(source, Cells) for part in parts for source in part.sources):
         logs = np.logaddexp.reduce([_finite_logs(part) for part in parts], axis=0)
-        logs = logs - np.logaddexp(*logs)
         error, met = np.full(logs.shape[1:], 1e-15), np.array(True)
+    elif (boxed := box_estimate(parts)) is not None:
+        logs, error, met = np.log(boxed.value), boxed.error[0], boxed.met
     else:
         estimate = _integrated(posterior, parts, long=False)
         is_exact = all(_is_straight(part) for part in parts)
@@ -57,11 +62,29 @@ def probability(posterior: Posterior, event: Expr) -> Chance:
             estimate = tilted_tail(posterior, parts, estimate) or _integrated(
                 posterior, parts, long=True
             )
-        logs = np.log(estimate.value / estimate.value.sum(axis=0))
+        logs = np.log(estimate.value)
         error, met = estimate.error.max(axis=0), estimate.met
+    total = np.logaddexp(*logs)
+    is_undefined = -np.expm1(total) > np.maximum(1e-7, 4 * error) if edges else False
+    logs = np.where(is_undefined, np.nan, logs - total)
     smaller = np.exp(logs.min(axis=0))
     error = np.maximum(error, inherited_error(posterior, parts) * np.minimum(0.5, 10 * smaller))
     return Chance(logs[0], logs[1], error + 1e-13 * smaller + 2e-16 * (logs[0] > -0.7), met)
+
+
+def _edges_of_meaning(posterior: Posterior, event: Expr) -> list[Expr]:
+    """Always true, but with a kink wherever a log or a root may lose its value."""
+    insides = []
+    for node in walk(event):
+        if isinstance(node, Call) and node.names:
+            x, power = node.args[0], number(node.args[-1])
+            if node.op in ("log", "log2", "log10", "sqrt") or (
+                node.op == "pow" and (power or 0.5) % 1
+            ):
+                insides.append(x)
+            insides += {"log1p": [1 + x], "logit": [x, 1 - x]}.get(node.op, [])
+    doubtful = [x for x in dict.fromkeys(insides) if value_range(x, posterior.ranges)[0] < 0]
+    return [Call("or", Call("<", x, ZERO), ONE) for x in doubtful]
 
 
 def _is_straight(part: Part) -> bool:
@@ -80,9 +103,9 @@ def _finite_logs(part: Part) -> Array:
             cells.log_weights,
             {n: x[:, None, None] for n, x in cells.values.items()},
         )
-    holds = np.abs(evaluate(part.expr, values)) > 0
+    truth = evaluate(part.expr, values)
     log = log_weights[:, :, None] + np.zeros(part.width)
-    return np.stack([log_sum(np.where(side, log, -np.inf), 0) for side in (holds, ~holds)])
+    return np.stack([log_sum(np.where(truth == side, log, -np.inf), 0) for side in (1, 0)])
 
 
 def _integrated(posterior: Posterior, parts: Sequence[Part], long: bool) -> Estimate:
@@ -94,12 +117,12 @@ def _integrated(posterior: Posterior, parts: Sequence[Part], long: bool) -> Esti
         cost = LINE_COST if scheme.line else 1
         cloud = Builder(part, scheme, level, posterior.accuracy, part.kinks, (), long, cost).build()
         if (line := cloud.line) is None:
-            holds = np.abs(evaluate(part.expr, cloud.values)) > 0
-            true, false = 1.0 * holds, 1.0 * ~holds
+            truth = evaluate(part.expr, cloud.values)
+            true, false = (1.0 * (truth == side) for side in (1, 0))
         else:
             inside, mass = line.pieces(line.zeros(part.kinks, level))
-            holds = np.abs(line.along(part.expr)(inside)) > 0
-            true, false = (mass * holds).sum(axis=0), (mass * ~holds).sum(axis=0)
+            truth = line.along(part.expr)(inside)
+            true, false = ((mass * (truth == side)).sum(axis=0) for side in (1, 0))
         both = np.concatenate(np.broadcast_arrays(cloud.total(true), cloud.total(false)), axis=1)
         return both, not cloud.replicated and (not cloud.exact or oscillates(part.expr))
 

@@ -15,7 +15,7 @@ from bayesspec.expressions.tree import Call, Expr, Name
 from bayesspec.families import Distribution, Family, Fixed, Mixture
 from bayesspec.posterior.approximation import Approximation
 from bayesspec.posterior.chart import START, Chart, probit, start_points
-from bayesspec.posterior.choice import coordinate_of, piece
+from bayesspec.posterior.choice import piece
 from bayesspec.posterior.cloud import Cloud, Scheme
 from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.finite import Table, TooManyValues, network_table, table
@@ -32,7 +32,7 @@ from bayesspec.posterior.schemes import (
     schemes_for,
     tolerances,
 )
-from bayesspec.posterior.sources import Cells, Part
+from bayesspec.posterior.sources import Cells, Part, coordinate_of
 from bayesspec.posterior.steps import Posterior
 
 UNSEEN = 1e-18  # a branch this improbable changes no summary
@@ -270,7 +270,7 @@ class Law:
         return self.approximation.atoms
 
     def mode(self) -> Array:
-        """The likeliest atom if there is one, else the density's peak; NaN if it is flat."""
+        """The density's peak, or an atom that outweighs it all; NaN if the density is flat."""
         if (found := self.table) is not None:
             return np.asarray(
                 found.values[(found.log >= found.log.max(axis=0) - 1e-12).argmax(axis=0)]
@@ -287,7 +287,7 @@ class Law:
             return peak
         values, chances = (np.stack(column) for column in zip(*approximation.atoms, strict=True))
         likeliest = np.take_along_axis(values, chances.argmax(axis=0)[None], 0)[0]
-        return np.where(chances.max(axis=0) > 0, likeliest, peak)
+        return np.where(chances.max(axis=0) >= approximation.continuous_mass, likeliest, peak)
 
     def region(self, level: float) -> Array:
         """The ends of the continuous part's highest-density intervals, after the atoms' share."""

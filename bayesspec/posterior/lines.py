@@ -14,11 +14,13 @@ from bayesspec.expressions.structure import linear_form
 from bayesspec.expressions.tree import Call, Expr, walk
 from bayesspec.families import Distribution
 from bayesspec.posterior.grid import Lines
+from bayesspec.posterior.limits import TooFine
 from bayesspec.posterior.roots import crossings, joined, turning_points
 from bayesspec.posterior.rules import leading, masses, tails_at
 
 SCAN = np.array([0.8, 1.6, 2.4, 3.3, 4.5, 6, 8.2])
 LONG_SCAN = np.array([*SCAN, 12, 18, 26, 37])
+MOST_SCANNED = 3_000_000
 Curve = Callable[[Array], Array]
 
 
@@ -66,9 +68,13 @@ class Line:
         scan, curve = self.scan, self.along(expr)
         if oscillates(expr):
             shares = leading(np.linspace(0, 1, int(12 * 2.0**level), endpoint=False), scan.ndim)
+            if len(shares) * len(scan) * curve(scan[:1]).size > MOST_SCANNED:
+                raise TooFine
             fine = np.swapaxes(scan[:-1] + shares * np.diff(scan, axis=0), 0, 1)
             scan = joined(fine.reshape(-1, *scan.shape[1:]), scan[-1:])
         if len(kinks := self.zeros(switches(expr), level)):
+            if len(kinks) * kinks.size > MOST_SCANNED:
+                raise TooFine
             kinks = np.clip(kinks, scan[0], scan[-1])
             beside = 1e-13 * np.abs(kinks) + 1e-11 * self.spacing
             scan = np.sort(joined(scan, kinks - beside, kinks, kinks + beside), axis=0)

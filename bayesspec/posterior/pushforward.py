@@ -39,6 +39,9 @@ class Pushforward(Piece):
         )
         if self.moving:
             builder.jumps = [*part.kinks, *branches(self.expr - LEVEL)]
+        if line is part.leaf and isinstance(line, Draw) and not builder.scheme.random:
+            self.moving = True
+            builder.jumps = [*part.kinks, *[end - LEVEL for end in part.moving_ends(line)]]
 
     @cached_property
     def scanned(self) -> tuple[Array, Array]:

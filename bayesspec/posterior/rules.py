@@ -16,6 +16,7 @@ from bayesspec.posterior.roots import joined
 from bayesspec.posterior.transforms import between
 
 DEEPEST = 1e-140  # the tail probability that a long rule reaches
+BESIDE_CUT = 1e-13  # as a share of the piece
 NEGLIGIBLE = 1e-17
 
 
@@ -85,12 +86,21 @@ def continuous_rule(dist: Distribution, cuts: Array, level: int, long: bool) -> 
     if not long and not len(cuts) and (rule := _by_density(dist, level, rank)) is not None:
         return rule
     p, q, weights = scores(level, long, rank)
+    near_cut: Array | float = 0.0
     if len(cuts):
         below, above = tails_at(dist, cuts)
         mass = masses(below, above)
+        # A cut may be a pole, so the nodes stop short of it.
+        p, q = (
+            np.maximum(x[:, None], BESIDE_CUT * (end > 0))
+            for x, end in ((p, below[:-1]), (q, above[1:]))
+        )
+        p, q = np.where(q < p, 1 - q, p), np.where(p < q, 1 - p, q)
+        at_cut = np.log(np.minimum(np.where(below[:-1] > 0, p, 1), np.where(above[1:] > 0, q, 1)))
+        near_cut = (at_cut / np.log(BESIDE_CUT)).reshape(-1, *at_cut.shape[2:])
         pieces = (
-            below[:-1] + mass * p[:, None],
-            above[1:] + mass * q[:, None],
+            below[:-1] + mass * p,
+            above[1:] + mass * q,
             mass * weights[:, None],
         )
         p, q, weights = (piece.reshape(-1, *piece.shape[2:]) for piece in pieces)
@@ -104,7 +114,7 @@ def continuous_rule(dist: Distribution, cuts: Array, level: int, long: bool) -> 
     high = np.where(np.isfinite(high), high - np.maximum(1e-14 * np.abs(high), 1e-300), high)
     reach = np.where(p < q, dist.cdf(low), dist.sf(high))
     depth = np.log(np.minimum(p, q)) / np.log(np.clip(reach, DEEPEST, 0.4))
-    return Rule(np.clip(values, low, high), weights, depth)
+    return Rule(np.clip(values, low, high), weights, np.maximum(depth, near_cut))
 
 
 def _by_density(dist: Distribution, level: int, rank: int) -> Rule | None:

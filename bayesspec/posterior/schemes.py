@@ -10,9 +10,9 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
-from bayesspec.expressions.kinks import branches, is_smooth
+from bayesspec.expressions.kinks import branches
 from bayesspec.expressions.structure import is_finite_valued
-from bayesspec.expressions.tree import Expr
+from bayesspec.expressions.tree import Expr, walk
 from bayesspec.families import Categorical, Fixed, Mixture
 from bayesspec.posterior.cloud import Scheme
 from bayesspec.posterior.limits import TooFine, too_large
@@ -157,14 +157,24 @@ def tolerances(posterior: Posterior, parts: Sequence[Part], random: bool) -> tup
         QUADRATURE, posterior.network_tolerance, *[g.tolerance for p in parts for g in p.grids]
     )
     several = max(part.dimension + len(part.discrete) for part in parts)
-    rough = any(len(part.kinks) > 1 or not all(map(is_smooth, part.kinks)) for part in parts)
-    rough = rough or any(part.kinks and not _is_comparison(part.expr) for part in parts)
+    rough = any(map(_is_rough, parts))
     accepted = max(owed, SAMPLED) if several > 3 or (several > 1 and rough) else owed
     return max(owed, SAMPLED_AIM if random else accepted / 100), accepted
 
 
-def _is_comparison(expr: Expr) -> bool:
-    return getattr(expr, "op", None) in ("<", "<=", ">", ">=", "div")
+def _is_rough(part: Part) -> bool:
+    """Whether anything but one smooth comparison, or one ratio, bends the integrand."""
+    is_simple = getattr(part.expr, "op", None) in ("<", "<=", ">", ">=", "div")
+    if len(part.kinks) > is_simple or any(getattr(n, "op", "") == "sd" for n in walk(part.expr)):
+        return True
+    for source in part.sources:
+        if isinstance(source, Integrated):
+            bounded = part.expr.names.intersection(source.names) - source.step.coordinates.keys()
+            if bounded:
+                return True
+        elif isinstance(source, Draw) and part.moving_ends(source) and part.dimension > 2:
+            return True
+    return False
 
 
 def refine(

@@ -10,13 +10,17 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values
 from bayesspec.expressions.kinks import switches
-from bayesspec.expressions.tree import Expr, Name
+from bayesspec.expressions.tree import Call, Constant, Expr, Name, number
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
+from bayesspec.model.support import support
 from bayesspec.posterior.condensed import condensed
 from bayesspec.posterior.grid import Grid, Nodes
 from bayesspec.posterior.limits import TooFine, TooWide
 from bayesspec.posterior.steps import OnGrid
+from bayesspec.posterior.transforms import Bijection
+
+MOST_FOR_AXES = 16_384  # Sobol points that are enough to give a centre and a spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +101,10 @@ class Integrated:
     def centre_and_axes(self) -> tuple[Array, Array]:
         """The mean point, and one standard deviation along each axis of the rule."""
         nodes = self.nodes(0)
-        centre = nodes.weights @ nodes.points
-        offsets = nodes.points - centre
-        covariance = (offsets.T * nodes.weights) @ offsets
+        kept = slice(MOST_FOR_AXES if nodes.replicated else None)
+        points, weights = nodes.points[kept], nodes.weights[kept] / nodes.weights[kept].sum()
+        centre = weights @ points
+        covariance = ((points - centre).T * weights) @ (points - centre)
         return centre, np.linalg.cholesky(covariance + 1e-12 * np.diag(np.diag(covariance))).T
 
 
@@ -147,6 +152,11 @@ class Part:
         arguments = [x for s in self.sources if isinstance(s, Draw) for x in s.arguments]
         return list(dict.fromkeys(k for x in (*arguments, self.expr) for k in switches(x)))
 
+    def moving_ends(self, draw: Draw) -> list[Expr]:
+        """The ends of a continuous draw's support that depend on other continuous sources."""
+        ends = () if draw.dist is None or draw.discrete else support(draw.dist)
+        return [end for end in ends if end.names - self.discrete]
+
     def descendants(self, source: Source) -> list[Source]:
         reached, found = set(source.names), []
         for later in self.sources[self.sources.index(source) + 1 :]:
@@ -169,3 +179,20 @@ class Part:
                 likeliest = source.log_weights.argmax(axis=0)
                 values |= {name: x[likeliest, None] for name, x in source.values.items()}
         return values
+
+
+def coordinate_of(part: Part) -> tuple[Integrated, int, Bijection] | None:
+    expr, source, element = part.expr, part.sources[-1] if part.sources else None, 0.0
+    if not isinstance(source, Integrated) or not all(
+        isinstance(s, Cells) for s in part.sources[:-1]
+    ):
+        return None
+    match expr:
+        case Call(op="take", args=(whole, Constant() as position)):
+            expr, element = whole, number(position) or 0.0
+    if not isinstance(expr, Name) or expr.name not in source.step.coordinates:
+        return None
+    if part.width > 1:
+        raise TooWide
+    first, bijection = source.step.coordinates[expr.name]
+    return source, first + int(element), bijection.element(int(element))

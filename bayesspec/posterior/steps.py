@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bayesspec.arrays import Array
+from bayesspec.errors import SpecError
 from bayesspec.expressions.evaluate import Values
 from bayesspec.expressions.ranges import Range
 from bayesspec.expressions.tree import Expr
@@ -40,6 +41,17 @@ class Closed(ABC):
     def stated(self, field: str, elements: Array | None) -> Array | None:
         """A field of the summary that only the solver knows, such as `prior_weight`."""
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class Meaningless(Closed):
+    """A prediction whose arguments are invalid for some values of its parents."""
+
+    failure: SpecError
+    parents = frozenset[str]()
+
+    def conditional(self, values: Values, elements: Array | None) -> Distribution:
+        raise self.failure
 
 
 @dataclass(frozen=True)
@@ -80,6 +92,8 @@ class OnGrid:
     log_density: Callable[[Array], Array]  # of points (n, d), not normalised
     # The same unknowns integrated afresh, so that this one has a coordinate of its own.
     led_by: Callable[[str], "OnGrid | None"]
+    # The same density with some unknowns held within intervals; None where it has no mass.
+    restricted: Callable[[Mapping[str, Range]], Grid | None]
     few: dict[tuple[Grid, int], Nodes] = field(default_factory=dict)
     placed: dict[tuple[Nodes, int], dict[str, Array]] = field(default_factory=dict)
 

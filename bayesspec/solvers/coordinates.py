@@ -1,6 +1,6 @@
 """The parameters left for the grid, as unconstrained coordinates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -8,10 +8,10 @@ import numpy as np
 from scipy import special
 
 from bayesspec.arrays import Array
-from bayesspec.expressions.evaluate import Values, evaluate
+from bayesspec.expressions.evaluate import Values, evaluate, fold
 from bayesspec.expressions.ranges import Range, value_range
 from bayesspec.expressions.structure import linear_form
-from bayesspec.expressions.tree import Call, Constant, Expr, Name
+from bayesspec.expressions.tree import Call, Constant, Expr, Name, number
 from bayesspec.model.factors import Factor
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Variable
@@ -55,46 +55,36 @@ class Coordinates:
         self.dimension = 0
         for name, variable in unknowns.items():
             columns = slice(self.dimension, self.dimension + dimension_of(variable))
-            own, walls = support(variable.dist), _walls(name, factors)
+            own, walls = support(variable.dist), _walls(name, self.axes.keys(), factors)
             lower = tighter("max", own[0], variable.lower, *walls[0])
             upper = tighter("min", own[1], variable.upper, *walls[1])
             self.axes[name] = Axis(variable, columns, lower, upper)
             self.dimension = columns.stop
+        self.axes = chained(self.axes, next(iter(self.axes), "")) or self.axes
+
+    def _with(self, axes: dict[str, Axis]) -> "Coordinates":
+        changed = copy(self)
+        changed.axes = axes
+        return changed
 
     def led_by(self, name: str) -> "Coordinates | None":
         """The same region with a bounded parameter free, and those that bounded it bounded by it.
 
         Its marginal is then that of its own coordinate, which has no corner to integrate over.
         """
-        axes, ranges = dict(self.axes), dict[str, Range]()
-        for key, axis in axes.items():
-            ranges[key] = value_range(axis.lower, ranges)[0], value_range(axis.upper, ranges)[1]
-        child: Axis | None = None
-        order, turned_side = [], 0
-        while True:
-            axis = self.axes[name]
-            links = [(side, x) for side in (0, 1) for x in axis.bounds(side) if x.names]
-            if (
-                len(links) > 1
-                or axis.variable.elements
-                or any(not isinstance(x, Name) for _, x in links)
-            ):
+        axes = chained(self.axes, name)
+        return None if axes is None else self._with(axes)
+
+    def within(self, box: Mapping[str, Range]) -> "Coordinates | None":
+        """The part of the region inside some intervals; None if there is none."""
+        axes = dict(self.axes)
+        for name, (low, high) in box.items():
+            lower = tighter("max", axes[name].lower, Constant(low))
+            upper = tighter("min", axes[name].upper, Constant(high))
+            if value_range(lower, {})[0] >= value_range(upper, {})[1]:
                 return None
-            ends = [Constant(end) for end in ranges[name]]
-            lower, upper = (
-                [end, Name(child.variable.name) if child and turned_side != side else None]
-                for side, end in enumerate(ends)
-            )
-            axes[name] = child = replace(
-                axis, lower=tighter("max", *lower), upper=tighter("min", *upper)
-            )
-            order.append(name)
-            if not links:
-                break
-            turned_side, name = links[0][0], links[0][1].identity
-        turned = copy(self)
-        turned.axes = {key: axes[key] for key in dict.fromkeys([*order, *axes])}
-        return turned
+            axes[name] = replace(axes[name], lower=lower, upper=upper)
+        return self._with(chained(axes, next(iter(axes))) or axes)
 
     def _by_column(self) -> list[tuple[str, Axis]]:
         return sorted(self.axes.items(), key=lambda item: item[1].columns.start)
@@ -166,23 +156,53 @@ def _log_shares(u: Array) -> Array:
     )
 
 
-def _walls(name: str, factors: Sequence[Factor]) -> tuple[list[Expr], list[Expr]]:
+def chained(axes: Mapping[str, Axis], root: str) -> dict[str, Axis] | None:
+    """Parameters that bound one another, placed outwards from a root, so that none is shut out.
+
+    None where there is no such bound, or one is more than a parameter's name.
+    """
+    bounds = {(name, side): axis.bounds(side) for name, axis in axes.items() for side in (0, 1)}
+    named = [(name, side, x) for (name, side), own in bounds.items() for x in own if x.names]
+    if not named or not all(isinstance(x, Name) for _, _, x in named):
+        return None
+    pairs = [(name, x.identity) if side else (x.identity, name) for name, side, x in named]
+    ends = {key: [x for x in own if not x.names] for key, own in bounds.items()}
+    for small, large in pairs * len(pairs):  # a fixed bound passes along the chain
+        for key, source in (((large, 0), (small, 0)), ((small, 1), (large, 1))):
+            passed = [x for x in ends[source] if number(x) is not None]
+            ends[key] = [tighter(("max", "min")[key[1]], *ends[key], *passed)]
+    placed: dict[str, Axis] = {}
+    while len(placed) < len(axes):
+        beside = [b for pair in pairs for a, b in (pair, pair[::-1]) if a in placed]
+        name = next(own for own in (root, *beside, *axes) if own not in placed)
+        below = [small for small, large in pairs if large == name and small in placed]
+        above = [large for small, large in pairs if small == name and large in placed]
+        if any(
+            axes[other].variable.elements != axes[name].variable.elements is None
+            for other in (*below, *above)
+        ):
+            return None
+        lower = tighter("max", *ends[name, 0], *map(Name, below))
+        upper = tighter("min", *ends[name, 1], *map(Name, above))
+        placed[name] = replace(axes[name], lower=lower, upper=upper)
+    return placed
+
+
+def _walls(
+    name: str, earlier: Set[str], factors: Sequence[Factor]
+) -> tuple[list[Expr], list[Expr]]:
     """Bounds that observations put on a parameter through the ends of their support."""
     walls: tuple[list[Expr], list[Expr]] = ([], [])
     for factor in factors:
         if not factor.observed or name not in factor.dist.names or factor.weight.names:
             continue
         for side, end in enumerate(support(factor.dist)):
-            form = linear_form(end, {name}) if end.names == {name} else None
-            if form is None or any(target != Name(name) for _, target in form.terms):
+            form = linear_form(end, {name}) if end.names - earlier == {name} else None
+            if form is None or form.slope.names or any(x != Name(name) for _, x in form.terms):
                 continue
-            slope = evaluate(form.slope, {})
-            limits = evaluate(factor.value - form.offset, {}) / slope
-            is_upper = (slope > 0) != side
-            counted = (evaluate(factor.weight, {}) != 0) & (slope != 0) & np.isfinite(limits)
-            for own, chosen, extreme in ((0, ~is_upper, np.max), (1, is_upper, np.min)):
-                if np.any(counted & chosen):
-                    idle = np.inf if own else -np.inf
-                    values = np.atleast_2d(np.where(counted & chosen, limits, idle))
-                    walls[own].append(Constant(extreme(values, axis=1, keepdims=True)))
+            slope, limits = evaluate(form.slope, {}), (factor.value - form.offset) / form.slope
+            counted = (evaluate(factor.weight, {}) != 0) & (slope != 0)
+            for own, op in enumerate(("greatest", "least")):
+                if (chosen := counted & (((slope > 0) != side) == own)).any():
+                    walls[own].append(fold(Call(op, limits, Constant(np.atleast_2d(chosen))), {}))
     return walls

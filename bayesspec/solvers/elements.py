@@ -58,17 +58,3 @@ def some_elements(
     prior = prior.map(chosen)
     update = {"dist": prior.dist, "elements": tuple(labels[k] for k in elements)}
     return variable.model_copy(update=update), prior, kept
-
-
-def one_element(
-    variable: Variable,
-    prior: Factor,
-    factors: Sequence[Factor],
-    element: int,
-    sizes: Mapping[str, int],
-) -> tuple[Variable, list[Factor]]:
-    """One element as a parameter in its own right."""
-    own, _, kept = some_elements(variable, prior, factors, np.array([element]), sizes)
-    name = f"{variable.name}[{(own.elements or ('',))[0]}]"
-    renamed = [retargeted(factor, variable.name, Name(name)) for factor in kept]
-    return own.model_copy(update={"name": name, "elements": None}), renamed

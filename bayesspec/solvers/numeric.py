@@ -9,6 +9,7 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError
 from bayesspec.expressions.evaluate import Values
+from bayesspec.expressions.ranges import Range
 from bayesspec.model.factors import Factor, rows_are_separate, some_rows
 from bayesspec.model.ir import Variable
 from bayesspec.model.support import improper_form
@@ -126,7 +127,18 @@ class Density:
             lambda tilt: run(replace(target, log_density=lambda points: self(points, tilt))),
             self,
             cache(lambda name: self._led_by(name, settings) if grid.method == "lattice" else None),
+            lambda box: self._restricted(box, settings),
         )
+
+    def _restricted(self, box: Mapping[str, Range], settings: Settings) -> Grid | None:
+        if (within := self.coordinates.within(box)) is None:
+            return None
+        try:
+            return replace(self, arranged=within).integrated(settings).grid
+        except SpecError as failure:
+            if failure.problems[0].code == "impossible_data":
+                return None
+            raise
 
     def _led_by(self, name: str, settings: Settings) -> OnGrid | None:
         if (turned := self.coordinates.led_by(name)) is None:

@@ -8,15 +8,15 @@ import numpy as np
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Call, Constant, Expr, Name
 from bayesspec.families import Mixture
-from bayesspec.model.factors import Factor, pieces
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist, Variable
-from bayesspec.solvers.blocks import sizes_of, target_of
-from bayesspec.solvers.elements import one_element
+from bayesspec.solvers.blocks import positions_of, same_rows, target_of
 from bayesspec.solvers.problem import Component, Problem
-from bayesspec.solvers.structure import has_atoms
+from bayesspec.solvers.structure import MOST_UNROLLED, has_atoms
+from bayesspec.solvers.unrolled import unrolled
 
 MOST_MIXTURE_CELLS = 64
+MOST_SWITCHES = 9
 
 
 def rewritten_problem(problem: Problem, components: Sequence[Component]) -> Problem | None:
@@ -24,20 +24,30 @@ def rewritten_problem(problem: Problem, components: Sequence[Component]) -> Prob
     for component in components:
         if mixed := _worth_splitting(problem, component):
             return _as_cases(problem, mixed)
-        (name, variable), *others = component.problem.unknowns.items()
-        if others or component.by_cell or not component.left or variable.elements is None:
-            continue
-        uses, is_bounded = component.problem.factors, variable.lower or variable.upper
-        if (
-            variable.dist.family != "Dirichlet"
-            and not is_bounded
-            and all(target_of(f, name) for f in uses)
-        ):
-            rest = [factor for factor in problem.factors if name not in factor.names]
-            split = (pieces(f, problem.unknowns.keys()) for f in problem.factors if name in f.names)
-            shared = [piece for own in split for piece in own if name not in piece.names]
-            return _unrolled(problem, variable, uses, [*rest, *shared])
+        if names := _worth_unrolling(component):
+            return unrolled(problem, names)
     return None
+
+
+def _worth_unrolling(component: Component) -> list[str]:
+    """Elements that share nothing are each solved alone. A few that are partly discrete are too."""
+    unknowns, factors = component.problem.unknowns, component.problem.factors
+    vectors = {name: v for name, v in unknowns.items() if v.elements}
+    if component.by_cell or vectors.keys().isdisjoint(component.left):
+        return []
+    if any(v.dist.family == "Dirichlet" or v.lower or v.upper for v in vectors.values()):
+        return []
+    size, levels = (
+        max(len(v.elements or ()) for v in vectors.values()),
+        {v.elements for v in vectors.values()},
+    )
+    are_apart = len(vectors) == len(unknowns) and len(levels) == 1 and size <= MOST_UNROLLED
+    for factor in factors:
+        targets = [target_of(factor, name) for name in factor.names & vectors.keys()]
+        places = [positions_of(target) for target in targets if target is not None]
+        are_apart &= len(places) == len(targets) and all(same_rows(places[0], x) for x in places)
+    is_partly_discrete = any(v.discrete or has_atoms(v.dist) for v in vectors.values())
+    return list(vectors) if are_apart or (is_partly_discrete and size <= MOST_SWITCHES) else []
 
 
 def _mixtures(dist: Dist) -> list[Dist]:
@@ -100,22 +110,3 @@ def _components(dist: Dist) -> tuple[list[Expr], tuple[Dist, ...]]:
         for x in dist.parts[0].parts
     ]
     return [Constant(weight) for weight in cut.weights], tuple(parts)
-
-
-def _unrolled(
-    problem: Problem, variable: Variable, uses: Sequence[Factor], rest: list[Factor]
-) -> Problem:
-    sizes, name = sizes_of(problem.unknowns), variable.name
-    alone = [one_element(variable, problem.prior(name), uses, k, sizes) for k in range(sizes[name])]
-    whole = Dist(
-        family="Fixed", args={"value": Call("vector", *[Name(own.name) for own, _ in alone])}
-    )
-    unknowns: dict[str, Variable] = {}
-    for key, other in problem.unknowns.items():
-        if key == name:
-            unknowns |= {own.name: own for own, _ in alone}
-        unknowns[key] = other.model_copy(update={"dist": whole}) if key == name else other
-    powers = {key: power for key, power in problem.powers.items() if key != name}
-    powers |= {own.name: problem.powers[name] for own, _ in alone if name in problem.powers}
-    factors = [*rest, *[factor for _, own in alone for factor in own]]
-    return replace(problem, unknowns=unknowns, factors=factors, powers=powers)
