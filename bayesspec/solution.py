@@ -55,7 +55,7 @@ class Solution(Result):
         return list(frames(self.subject()))
 
     def table(self, name: str | None = None) -> "pl.DataFrame":
-        """One of `table_names` as a polars frame: by default the posterior, or `for_each`'s rows."""
+        """One of `table_names`: by default the posterior, or the rows of `for_each`."""
         from bayesspec.render.frames import frames
 
         self._refuse_failure()

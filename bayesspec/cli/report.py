@@ -123,10 +123,13 @@ def _make(
         solution = Solution.failed(entry.name, api.problems_of(crash, document))
     else:
         solution = api.solve_document(document, options.data, options.values)
-    subject = solution.subject(document and document.spec)
+    spec = source = None
     # With --set or --data, the spec as typed is not what was solved.
-    is_as_typed = document and not options.values and not options.data
-    source = document.source.text if is_as_typed and document and document.source else None
+    if document and document.source and not options.values and not options.data:
+        spec, source = document.spec, document.source.text
+    elif document and solution.rows:
+        spec = api.open_spec(document, options.data, options.values).spec
+    subject = solution.subject(spec)
     made = page(subject, source, figures)
     complaints = [render(Problem(**own.model_dump(exclude={"path"}))) for own in solution.errors]
     return _Made(made, listing(subject, _page_of(entry).as_posix()), complaints + made.undrawn)

@@ -1,6 +1,7 @@
 """The model as lines of a page: a name, a relation, what it stands for, and its space."""
 
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from bayesspec.render.subject import Subject
@@ -73,7 +74,8 @@ def _first(items: list[str]) -> str:
 def _data(source: Any) -> list[Line]:
     if isinstance(source, dict):
         return [Line(name, "=", _value(x)) for name, x in source.items() if x is not None]
-    return [Line("", "", source.file, "a file")]
+    path = PurePath(source.file)  # a page is sent on, and need not tell where its author works
+    return [Line("", "", path.name if path.is_absolute() else source.file, "a file")]
 
 
 def _remark(subject: Subject, name: str, space: dict[str, Any]) -> str:
@@ -86,8 +88,11 @@ def _remark(subject: Subject, name: str, space: dict[str, Any]) -> str:
             f"{x:.10g}" if isinstance(x := space.get(key), float) else x
             for key in ("lower", "upper")
         )
-        ends = [f"from {lower}"] * (lower is not None) + [f"up to {upper}"] * (upper is not None)
-        parts.append(" ".join([space["type"], *ends]))
+        if lower is not None and upper is not None:
+            parts.append(f"{space['type']} in [{lower}, {upper}]")
+        else:
+            ends = f" ≥ {lower}" * (lower is not None) + f" ≤ {upper}" * (upper is not None)
+            parts.append(space["type"] + ends)
     if "per" in space:
         parts.append(f"one for each {' or '.join(space['per'])}")
     if "predictors" in space:

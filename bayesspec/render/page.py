@@ -114,7 +114,7 @@ def _file_name(name: str, taken: dict[str, bytes]) -> str:
 def listing(subject: Subject, link: str) -> Listing:
     result = subject.result
     said = [legible(failure.message) for failure in result.errors[:1]]
-    said = said or sentences(subject)[: 2 if result.rows else 1]
+    said = said or sentences(subject)[:3]
     if not result.errors and (warning := caveat(subject)):
         said.insert(0, warning)
     return Listing(link, result.name, result.description, result.status, " ".join(said))

@@ -1,5 +1,6 @@
 """The answer in plain sentences. Users' names are marked with `wording.named`."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from bayesspec.render.wording import (
     percent,
     plain,
     probability,
+    to_within,
 )
 from bayesspec.result import Summary
 
@@ -21,9 +23,10 @@ MOST = 6  # sentences of one kind; the tables hold the rest
 
 
 def sentences(subject: Subject) -> list[str]:
+    selection_first = sorted(subject.parameters, key=lambda own: own.after[0].inclusion is None)
     kinds = [
         ("decision", _decisions(subject)),
-        ("parameter", (_unknown(subject, own) for own in subject.parameters)),
+        ("parameter", (_unknown(subject, own) for own in selection_first)),
         ("probability statement", _events(subject)),
         ("prediction", (_unknown(subject, own) for own in subject.predictions)),
         ("independence question", _independence(subject)),
@@ -68,8 +71,8 @@ def caveat(subject: Subject) -> str | None:
 
 
 def _unknown(subject: Subject, unknown: Unknown) -> str:
-    name, after, before = named(unknown.name), unknown.after[0], unknown.before[0]
-    if unknown.elements:
+    name, after, before = named(unknown.names[0]), unknown.after[0], unknown.before[0]
+    if len(unknown.after) > 1 or after.inclusion is not None:
         return _elements(subject, unknown)
     if unknown.is_binary:
         was = before.probabilities and percent(chances(before).get("1", 0), before.error)
@@ -81,9 +84,9 @@ def _unknown(subject: Subject, unknown: Unknown) -> str:
         return f"{name} has no summary; the warnings say why."
     if after.lower == after.upper and not after.sd:
         return f"{name} is {number(after.lower, 6)}."
-    lumpy = after.probabilities or after.atoms or isinstance(after.mode, int)
+    lumpy = after.probabilities or after.atoms
     verb = "is predicted to be" if unknown.section == "predictions" else "is"
-    centre = "mean" if _mean_is_typical(after) else "median"
+    centre = unknown.centre
     said = (
         f"{name} {verb} about {estimate(after, getattr(after, centre))} (the {centre}), and lies "
         f"{_between(after)} with probability {'at least ' * bool(lumpy)}{subject.level}."
@@ -92,14 +95,8 @@ def _unknown(subject: Subject, unknown: Unknown) -> str:
         said += f" It is exactly {number(atom.value, 6)} with probability "
         said += f"{percent(atom.probability)}."
     if subject.has_data and unknown.section == "posterior" and before.lower is not None:
-        said += f" Before the data it lay {_between(before)}."
+        said += f" The prior put it {_between(before)}."
     return said
-
-
-def _mean_is_typical(summary: Summary) -> bool:
-    """A heavy tail can drag the mean outside the interval, or leave none."""
-    mean, lower, upper = summary.mean, summary.lower, summary.upper
-    return mean is not None and lower is not None and upper is not None and lower <= mean <= upper
 
 
 def _between(summary: Summary) -> str:
@@ -111,7 +108,7 @@ def _against(subject: Subject, before: object) -> str:
 
 
 def _likeliest(subject: Subject, unknown: Unknown) -> str:
-    after, name = unknown.after[0], named(unknown.name)
+    after, name = unknown.after[0], named(unknown.names[0])
     now, before = chances(after), chances(unknown.before[0])
     first, *others = sorted(now, key=lambda value: -now[value])
     tied = [value for value in others if now[first] - now[value] <= max(after.error or 0, 1e-9)]
@@ -129,7 +126,9 @@ def _likeliest(subject: Subject, unknown: Unknown) -> str:
 
 
 def _elements(subject: Subject, unknown: Unknown) -> str:
-    name, own = named(unknown.name), dict(zip(unknown.elements or (), unknown.after, strict=True))
+    labels = unknown.elements or []
+    labels = unknown.names if labels[0].isdigit() else labels  # "for 1" would say nothing
+    name, own = named(unknown.name), dict(zip(labels, unknown.after, strict=True))
     if unknown.after[0].inclusion is not None:
         ranked = sorted(own, key=lambda x: -(own[x].inclusion or 0))
         likely = [
@@ -146,7 +145,7 @@ def _elements(subject: Subject, unknown: Unknown) -> str:
     if unknown.is_binary:
         ones = [f"{percent(s.mean or 0, s.error)} for {named(x)}" for x, s in own.items()]
         return f"The probability that {name} is 1 is {listed(ones)}."
-    centre = "mean" if all(map(_mean_is_typical, unknown.after)) else "median"
+    centre = unknown.centre
     known = {x: value for x, s in own.items() if (value := getattr(s, centre)) is not None}
     if not known:
         return f"{name} has no summary; the warnings say why."
@@ -190,12 +189,11 @@ def _decisions(subject: Subject) -> Iterator[str]:
             yield f"{named(name)} has no best action, because an expected loss does not exist."
             continue
         losses = loss.values() if isinstance(loss, dict) else [loss]
-        least, *others = sorted(x for x in losses if x is not None) or [None]
+        least, *others = sorted(x for x in losses if x is not None) or [math.nan]
         action = named(best) if isinstance(best, str) else number(best, 4)
-        yield (
-            f"The best action for {named(name)} is {action}, with an expected loss of "
-            f"{number(least)}{f', against {number(others[0])} for the next best' if others else ''}."
-        )
+        said = f"The best action for {named(name)} is {action}, with an expected loss of "
+        said += number(least)
+        yield said + (f", against {number(others[0])} for the next best." if others else ".")
 
 
 def _independence(subject: Subject) -> Iterator[str]:
@@ -245,8 +243,8 @@ def _span(subject: Subject, path: str, low: Any, high: Any) -> str:
     if is_chance:
         ends = percent(low), percent(high)
     else:
-        digits = next((d for d in range(3, 7) if number(low, d) != number(high, d)), 3)
-        ends = number(low, digits), number(high, digits)
+        step = max((high - low) / 20, 1e-6 * abs(high))
+        ends = to_within(low, step), to_within(high, step)
     if ends[0] == ends[1]:
         return f"{title} stays at {ends[0]}"
     return f"{title} runs from {ends[0]} to {ends[1]}"
@@ -266,7 +264,8 @@ def _sensitivity(subject: Subject) -> Iterator[str]:
         ]
         if spans:
             solved = sum(record["status"] != "error" for record in records)
-            yield f"Over the {counted(solved, 'alternative')} of {named(name)}, {listed(spans)}."
+            where = f"the {counted(solved, 'alternative')} in the sensitivity table {named(name)}"
+            yield f"Over {where}, {listed(spans)}."
 
 
 def _tipping(subject: Subject, name: str, records: list[dict[str, Any]]) -> str:
@@ -293,5 +292,6 @@ def _records(subject: Subject) -> Iterator[str]:
         for path in headline_paths(rows.columns)
         if solved[path].dtype.is_numeric() and solved[path].count()
     ]
-    yield f"{counted(solved.height, 'record')} {'was' if solved.height == 1 else 'were'} solved, with nothing pooled."
+    verb = "was" if solved.height == 1 else "were"
+    yield f"{counted(solved.height, 'record')} {verb} solved separately, with nothing pooled."
     yield from (f"Across them, {span}." for span in spans)

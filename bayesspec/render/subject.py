@@ -34,6 +34,16 @@ class Unknown:
         return bool(self.after[0].probabilities) and "median" not in self.after[0].model_fields_set
 
     @property
+    def centre(self) -> str:
+        """The mean, unless a heavy tail leaves none or drags it outside the interval."""
+        is_typical = all(
+            own.mean is not None
+            and (own.atoms or own.lower is None or own.lower <= own.mean <= (own.upper or 0))
+            for own in self.after
+        )
+        return "mean" if is_typical else "median"
+
+    @property
     def is_binary(self) -> bool:
         return all(own.probabilities and {*own.probabilities} <= {"0", "1"} for own in self.after)
 

@@ -133,7 +133,8 @@ def legend(figure: Plot) -> None:
         for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        across = min(5, max(1, 90 // (max(map(len, entries)) + 5)))
+        length = sum(len(text) + 8 for text in entries)
+        across = math.ceil(len(entries) / math.ceil(length / 105))
         figure.legend(entries.values(), list(entries), loc="outside lower center", ncols=across)
 
 

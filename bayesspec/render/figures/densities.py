@@ -54,16 +54,17 @@ def _caption(subject: Subject, shown: list[Unknown]) -> str:
     if all(own.after[0].probabilities for own in shown):
         return "The probability of each value."
     caption = f"The shaded area is the equal-tailed {subject.level} interval."
-    if subject.has_data and shown[0].section == "posterior":
-        caption += " A likelihood is scaled to the posterior's height"
-        caption += ", and maximised over the other parameters" * (len(subject.parameters) > 1)
-        caption += ". An improper prior is not drawn." if shown[0].before[0].lower is None else "."
+    if any(own.after[0].atoms for own in shown):
+        caption += " An arrow is a point mass, marked with its probability."
+    if subject.has_data and any(o.before[0].lower is None and not o.is_labelled for o in shown):
+        caption += " A prior that is improper, or has no summary, is not drawn."
     return caption
 
 
 def distributions(subject: Subject, unknowns: list[Unknown]) -> Plot:
     most_rows = max(len(chances(own.after[0])) * own.is_labelled for own in unknowns)
-    height = canvas.rows_height(min(most_rows, 20)) if most_rows > 6 else 0
+    is_tall = most_rows > 6 or all(own.is_labelled for own in unknowns)
+    height = canvas.rows_height(min(most_rows + 1, 20)) if is_tall else 0
     figure, axes = canvas.panels(len(unknowns), height)
     maxima = subject.answers and Maxima(subject.answers.fit)
     for panel, unknown in zip(axes, unknowns, strict=True):
@@ -117,6 +118,8 @@ def _value_bars(axes: Axes, subject: Subject, unknown: Unknown) -> None:
             axes.bar(at, heights, width, color=colour, edgecolor=colour, lw=0.5, label=name)
         else:
             axes.plot(x, heights, drawstyle="steps-mid", color=colour, label=name)
+    if len(x) > MOST_BARS:
+        _shade(axes, subject, unknown.after[0], x, np.array(heights))
     if len(x) <= 4:
         axes.set_xticks(x, [f"{value:.4g}" for value in x])
     elif not (x % 1).any():
@@ -136,9 +139,9 @@ def _points(law: Law, after: Summary, before: Summary) -> Array:
         low, high = wide if wide[1] - wide[0] < 4 * (high - low) else (low, high)
     margin, ends = 0.15 * (high - low) or 1, np.ravel(law.ends)
     low, high = max(low - margin, ends[0] + law.discrete), min(high + margin, ends[1])
-    hair = 1e-9 * (high - low)
+    hair = 1e-3 * (high - low)  # a pole at an end would be a spike, whatever its mass
     x = np.concatenate([np.linspace(low, high, 241), np.linspace(q1, q3, 41), own[2:4]])
-    x = x[np.isfinite(x)].clip(low + hair, high - hair)
+    x = x[np.isfinite(x)].clip(min(low + hair, q1), max(high - hair, q3))
     return np.unique(x.round() if law.discrete else x)
 
 
@@ -160,17 +163,24 @@ def _curves(
             top = max(top, min(_top(x, heights), 2.5 * top))
     if (relative := _relative_likelihood(subject, unknown, maxima, x)) is not None:
         scaled = relative * _top(x, y)
-        axes.plot(x, scaled, color=ORANGE, linestyle="-.", label="Likelihood (scaled)")
+        is_alone = subject.spec is not None and len(subject.spec.prior) == 1
+        name = f"{'Likelihood' if is_alone else 'Profile likelihood'} (scaled)"
+        # On top and dotted, since under a flat prior it is the posterior's own curve.
+        axes.plot(x, scaled, color=ORANGE, linestyle=":", linewidth=2, zorder=3, label=name)
     axes.plot(x, y, color=BLUE, linewidth=2, label=names[1])
-    inside = (x >= np.float64(after.lower)) & (x <= np.float64(after.upper))
-    axes.fill_between(x, y, where=inside.tolist(), color=BLUE, alpha=0.18, linewidth=0,
-                      label=f"{subject.level} interval")  # fmt: skip
+    _shade(axes, subject, after, x, y)
     for atom in (after.atoms or [])[:5]:
         axes.plot([atom.value] * 2, [0, top], color=BLUE, marker="^", markevery=[1], clip_on=False)
         axes.annotate(percent(atom.probability), (atom.value, top), (5, -3),
                       textcoords="offset points")  # fmt: skip
     axes.set(ylabel="Probability" if law.discrete else "Density", ylim=(0, 1.08 * top))
-    axes.margins(x=0)
+    axes.margins(x=0.01)
+
+
+def _shade(axes: Axes, subject: Subject, after: Summary, x: Array, y: Array) -> None:
+    inside = (x >= np.float64(after.lower)) & (x <= np.float64(after.upper))
+    name = f"{subject.level} interval"
+    axes.fill_between(x[inside], y[inside], color=BLUE, alpha=0.18, linewidth=0, label=name)
 
 
 def _top(x: Array, y: Array) -> float:

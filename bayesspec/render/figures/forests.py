@@ -1,7 +1,9 @@
 """Many quantities side by side: the elements of a parameter, or the records of `for_each`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,14 +23,23 @@ def pictures(subject: Subject) -> Iterator[Picture]:
             continue
         shown = canvas.first_of(MOST_LABELS, len(own.elements), "elements")
         if own.after[0].inclusion is not None:
+            own, shown = _likeliest_predictors(own), shown.replace("first", "likeliest")
             caption = "The probability that each predictor is in the model." + shown
             yield Picture(f"inclusion-{own.name}", "Inclusion", caption, partial(_inclusion, own))
         if own.is_labelled or own.is_binary:
             caption, draw = "The probability of each value." + shown, partial(_shares, own)
         else:
-            caption = f"Medians, with equal-tailed {subject.level} intervals."
-            caption, draw = caption + thinning(len(own.elements)), partial(_elements, own)
+            caption = f"{own.centre.capitalize()}s, with equal-tailed {subject.level} intervals."
+            caption += thinning(len(own.after)) if own.after[0].inclusion is None else shown
+            draw = partial(_elements, own)
         yield Picture(f"forest-{own.name}", f"Each element of {own.name}", caption, draw)
+
+
+def _likeliest_predictors(own: Unknown) -> Unknown:
+    ranked = sorted(range(len(own.after)), key=lambda k: -(own.after[k].inclusion or 0))
+    kept, names = sorted(ranked[:MOST_LABELS]), own.elements or []
+    after, before = ([summaries[k] for k in kept] for summaries in (own.after, own.before))
+    return replace(own, elements=[names[k] for k in kept], after=after, before=before)
 
 
 def thinning(count: int) -> str:
@@ -42,7 +53,7 @@ def forest(axes: Axes, labels: Sequence[object], title: str, *columns: Array) ->
     if len(centre) <= MOST_LABELS:
         at = np.arange(len(centre))
         if ends:
-            axes.hlines(at, *ends, color=BLUE)
+            axes.hlines(at, ends[0], ends[1], color=BLUE)
         axes.plot(centre, at, "o", color=BLUE, markersize=5)
         canvas.label_rows(axes, labels)
         axes.set_xlabel(canvas.label(title, axes))
@@ -60,13 +71,14 @@ def forest(axes: Axes, labels: Sequence[object], title: str, *columns: Array) ->
 
 def _elements(unknown: Unknown) -> Plot:
     figure, (axes,) = canvas.panels(1, canvas.rows_height(len(unknown.after)))
-    columns = np.array([(own.median, own.lower, own.upper) for own in unknown.after], dtype=float)
+    fields = attrgetter(unknown.centre, "lower", "upper")
+    columns = np.array(list(map(fields, unknown.after)), dtype=float)
     forest(axes, unknown.elements or (), unknown.name, *columns.T)
     return figure
 
 
 def _inclusion(unknown: Unknown) -> Plot:
-    labels = (unknown.elements or [])[:MOST_LABELS]
+    labels = unknown.elements or []
     figure, (axes,) = canvas.panels(1, canvas.rows_height(len(labels)))
     series = [
         (name, colour, {x: own.inclusion or 0 for x, own in zip(labels, summaries, strict=False)})

@@ -158,6 +158,9 @@ def _masses(axes: Axes, panel: Panel, x: Array) -> None:
     if panel.weights.sum() > 1 and len(x) <= 30:
         shares = np.bincount(position, panel.weights) / panel.weights.sum()
         axes.plot(values, shares, "D", color=INK, markersize=4, label="Observed share")
+    elif len(values) == 1 and len(x) <= 30:
+        half = 0.6 * width * len(panel.laws)
+        axes.axvspan(values[0] - half, values[0] + half, color="0.88", zorder=0, label="Observed")
     else:
         _mark(axes, values)
     if panel.labels:
