@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 ALL_EXTRAS = $(shell $(PYTHON) -c "import tomllib; \
 	print(','.join(tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']))")
 
-.PHONY: run test lint
+.PHONY: run test lint examples bench
 
 run: $(VENV)/.installed
 	$(BIN)/bayesspec run specs
@@ -18,6 +18,14 @@ lint: $(VENV)/.installed-extras
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The results that are kept in git.
+examples: $(VENV)/.installed
+	$(BIN)/bayesspec run $(patsubst %,specs/%.yaml,rare-disease income-quartile log-returns) \
+		--out outputs/examples --force
+
+bench: $(VENV)/.installed-extras
+	$(BIN)/python benchmarks/run.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or \

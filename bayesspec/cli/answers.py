@@ -38,7 +38,7 @@ def answer_lines(result: dict[str, Any]) -> Iterator[str]:
             f"{n:,} {status}" for status, n in counts.items() if n or status == "ok"
         )
     for name, records in (result.get("sensitivity") or {}).items():
-        yield f"sensitivity {name}: {len(records):,} records"
+        yield f"sensitivity {name}: {len(records):,} record{'s' * (len(records) != 1)}"
 
 
 def _summary_row(name: str, summary: dict[str, Any]) -> tuple[str, ...]:
