@@ -59,10 +59,9 @@ def caveat(subject: Subject) -> str | None:
         return "This spec could not be solved, so there is no answer."
     if result.rows and result.status != "ok":
         rows, total = result.rows, result.rows.ok + result.rows.inaccurate + result.rows.error
-        return (
-            f"Of {counted(total, 'record')}, {rows.error:,} could not be solved and "
-            f"{rows.inaccurate:,} did not reach the requested accuracy."
-        )
+        faults = [f"{rows.error:,} could not be solved"] * bool(rows.error)
+        faults += [f"{rows.inaccurate:,} missed the requested accuracy"] * bool(rows.inaccurate)
+        return f"Of {counted(total, 'record')}, {listed(faults)}."
     if result.status == "inaccurate":
         return "The solver did not reach the requested accuracy. Treat these numbers as rough."
     if not subject.has_data:

@@ -76,4 +76,6 @@ def _histogram(axes: Axes, values: Array, observed: float) -> None:
     else:
         counts, edges = np.histogram(values, 30, (low, high))
         axes.stairs(counts, edges, fill=True, color=BLUE, alpha=0.5, label="Replicates")
+    if not (levels % 1).any():
+        canvas.whole_ticks(axes.xaxis)
     axes.axvline(observed, color=INK, label="Observed")

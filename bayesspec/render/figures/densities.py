@@ -171,7 +171,7 @@ def _curves(
     _shade(axes, subject, after, x, y)
     for atom in (after.atoms or [])[:5]:
         axes.plot([atom.value] * 2, [0, top], color=BLUE, marker="^", markevery=[1], clip_on=False)
-        axes.annotate(percent(atom.probability), (atom.value, top), (5, -3),
+        axes.annotate(percent(atom.probability), (atom.value, top), (-5, -3), ha="right",
                       textcoords="offset points")  # fmt: skip
     axes.set(ylabel="Probability" if law.discrete else "Density", ylim=(0, 1.08 * top))
     axes.margins(x=0.01)

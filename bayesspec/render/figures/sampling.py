@@ -129,10 +129,10 @@ def _points(panel: Panel) -> Array:
     p = np.array([0.002, 0.25, 0.75, 0.998])[:, None, None]
     far_low, q1, q3, far_high = np.array([law.quantile(p).ravel() for law in laws]).T
     reach = np.where(q3 > q1, 4 * (q3 - q1), np.inf)
-    seen = (
+    seen: Array = (
         np.quantile(panel.seen, [0.02, 0.98] if len(panel.seen) > 50 else [0, 1])
         if len(panel.seen)
-        else []
+        else np.empty(0)
     )
     marks = np.array([*np.maximum(far_low, q1 - reach), *np.minimum(far_high, q3 + reach), *seen])
     x = np.linspace(np.nanmin(marks), np.nanmax(marks), 300)

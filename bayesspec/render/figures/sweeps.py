@@ -53,7 +53,7 @@ class Records:
         if intervals and any(len(self.columns(path)) > 1 for path in self.paths):
             text += f" {intervals} are {self.subject.level} intervals."
         if failed := (self.table["status"] == "error").sum():
-            text += f" {failed:,} could not be solved, and are left out."
+            text += f" Records that could not be solved ({failed:,}) are left out."
         return text + canvas.first_of(len(self.paths), len(self.tracked), "quantities")
 
     def panels(self, height: float = 0) -> tuple[Plot, list[tuple[Axes, str]]]:
