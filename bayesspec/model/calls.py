@@ -228,6 +228,8 @@ class CallCompiler:
         return Compiled(Dist(family=family.__name__, args=args))
 
     def _gprior(self, given: dict[str, Expr]) -> Compiled:
+        if self.context.kind != "prior":
+            raise error("spec", "GPrior is a prior for coefficients, not a distribution of data")
         if set(given) != {"g", "inclusion"}:
             raise error("spec", "GPrior needs g= and inclusion=")
         args = {"g": self.argument(given["g"], "g")}

@@ -15,7 +15,7 @@ from bayesspec.model.columns import Columns
 from bayesspec.model.context import AlreadyReported, Context
 from bayesspec.model.dataset import Dataset
 from bayesspec.model.distributions import compile_distribution
-from bayesspec.model.inferred import infer_bounds
+from bayesspec.model.inferred import counts_against_densities, infer_bounds
 from bayesspec.model.ir import Model, Quantity, Variable, Written
 from bayesspec.model.names import name_problems, parents_first
 from bayesspec.model.questions import Questions, quantity
@@ -82,7 +82,7 @@ class _Compiler:
                 self._outcome(name)
         asked = Questions(spec.report, scope, self.entry)
         self.stop_if_wrong()
-        notes = infer_bounds(scope, self.written)
+        notes = [*infer_bounds(scope, self.written), *counts_against_densities(scope)]
         parameters, predictions = self._quantities()
         return Model(
             variables=scope.variables,

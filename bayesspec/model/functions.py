@@ -71,8 +71,8 @@ def _not_a_function(name: str) -> SpecError:
         return error("spec", message, hint=hint, fragment=name)
     meant = SPELT_OTHERWISE.get(name.lower())
     nearest = f"; write {meant}" if meant else did_you_mean(name, KNOWN_FUNCTIONS)
-    hint = None if nearest else f"the functions are {', '.join(KNOWN_FUNCTIONS)}"
-    return error("spec", f"{name} is not a function{nearest}", hint=hint, fragment=name)
+    known = None if nearest else f"the functions are {', '.join(KNOWN_FUNCTIONS)}"
+    return error("spec", f"{name} is not a function{nearest}", hint=known, fragment=name)
 
 
 def _lag(scope: "Scope", node: Expr, steps: Expr, context: Context) -> Typed:

@@ -1,4 +1,4 @@
-"""Bounds that a parameter's use implies."""
+"""What a model implies without saying so. Each finding is a warning."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from bayesspec.model.axes import label_of
 from bayesspec.model.ir import Variable, Written
 from bayesspec.model.scope import Scope
 from bayesspec.model.spaces import truncated
-from bayesspec.model.support import ranges_of, support
+from bayesspec.model.support import is_discrete, ranges_of, support
 
 
 def infer_bounds(scope: Scope, calls: list[Written]) -> list[tuple[str, str]]:
@@ -36,6 +36,23 @@ def infer_bounds(scope: Scope, calls: list[Written]) -> list[tuple[str, str]]:
             span = f"[0, {label_of(ranges[name][1])}]" if upper else "positive values"
             message = f"{name} is {written.family}'s {key}, so its prior is truncated to {span}"
             notes.append(("inferred_bound", message))
+    return notes
+
+
+def counts_against_densities(scope: Scope) -> list[tuple[str, str]]:
+    """A probability outweighs any density, so such hypotheses are settled whatever the fit."""
+    notes = []
+    for name, variable in scope.variables.items():
+        dist = variable.dist
+        if variable.value is None or dist.family != "Cases":
+            continue
+        kinds = {is_discrete(leaf) for leaf in dist.leaves() if leaf.family != "Fixed"}
+        if len(kinds) == 2 and not dist.args["selector"].names.isdisjoint(scope.unknowns):
+            message = (
+                f"{name} is a count in some cases and continuous in others, so a whole number "
+                "rules out the continuous ones; if it was rounded, use Censored with `until`"
+            )
+            notes.append(("count_against_density", message))
     return notes
 
 
