@@ -1,0 +1,76 @@
+"""Specs that could be given a plausible number, and must be refused at the right line instead."""
+
+import numpy as np
+import pytest
+
+from bayesspec.api import load_job
+from bayesspec.spec import load_spec
+
+MEAN = "prior:\n  mu: Normal(0, 1)\nsampling_model:\n  y: {}\ndata: {}"
+TWO = "prior:\n  x: {}\n  z: {}"
+SPACE = "prior:\n  k: {}\nparameter_space:\n  k: {}"
+
+
+@pytest.mark.parametrize(
+    ("spec", "line", "says"),
+    [
+        (TWO.format("Normal(0, 1)", "Normal(0, x + 1)"), 3, "sd must be positive"),
+        (TWO.format("Normal(0, 1)", "Uniform(0, x)"), 3, "lower must be less than upper"),
+        (TWO.format("DiscreteUniform(0, 3)", "Gamma(x, rate=1)"), 3, "shape must be positive"),
+        (TWO.format("Gamma(2, rate=1)", "Binomial(x, 0.5)"), 3, "prior on counts"),
+        (TWO.format("Beta(2, 2)", "Beta(mean=x, sd=0.4)"), 3, "some values of x"),
+        (TWO.format("Beta(2, 2)", "{a: x, b: x}"), 3, "sum to 1"),
+        (TWO.format("Bernoulli(0.5)", "{given: x, cases: {0: Fixed(1), 1: Fixed(2), 1.0: Fixed(3)}}"), 3, "two ways"),
+        (MEAN.format("Binomial(exp(mu), 0.5)", "{y: 1}"), 4, "whole number"),
+        (MEAN.format("Normal(mu + y, 1)", "{y: 1}"), 4, "depends on itself"),
+        (MEAN.format("Normal(m, 1)", "{y: 1}\ndefine: {m: mu + y}"), 6, "depends on itself"),
+        (MEAN.format("GPrior(g=1, inclusion=0.5)", "{y: 1}"), 4, "prior for coefficients"),
+        (MEAN.format("Flat()", "{y: 1}"), 4, "must be proper"),
+        (MEAN.format("Normal(mu * mean(log(x)), 1)", "{y: [1, 2], x: [3, -1]}"), 4, "not a number in row 2"),
+        (MEAN.format("Normal(mu * lag(y, 1), 1)", "{y: [1, null, 3]}"), 5, "y is empty in row 2"),
+        (MEAN.format("Censored(Normal(mu, 1), right=c, left=c)", "{y: [1, 2], c: [0, 1]}"), 4, "the left in row 2"),
+        (MEAN.format("Normal(mu * t, 1)", "{y: [1, 2]}\ndefine: {t: [1, 2]}\nfor_each: row"), 4, "for_each"),
+        (MEAN.format("Normal(mu * x, 1)", "{y: 1, x: null}"), 4, "x is null"),
+        (MEAN.format("Normal(Normal(mu, 1), 1)", "{y: 1}"), 4, "name of its own"),
+        (MEAN.format("Normal(2mu, 1e3)", "{y: 1}"), 4, "multiply with *"),
+        (MEAN.format("Normal(ln(mu), 1)", "{y: 1}"), 4, "write log(x)"),
+        (MEAN.format("Bernoulli(mu => 0)", "{y: 1}"), 4, "write >="),
+        (MEAN.format("Normal(mu, 1)", "{y: 1}\ndefine: {a: 'mu if mu > 0 else \"no\"'}"), 6, "label"),
+        (SPACE.format("{a: 0.5, b: 0.5}", "{lower: 1}"), 4, "takes labels"),
+        (SPACE.format("Beta(1, 1)", "{values: [2, 3]}"), 2, "none of the `values`"),
+        (SPACE.format("Normal(0, 1)", "{lower: inf}"), 4, "inf"),
+    ],
+)  # fmt: skip
+def test_a_refusal(run, spec, line, says):
+    (problem,) = run(spec, "error")["errors"]
+    assert says in f"{problem['message']} {problem.get('hint')}"
+    assert (problem["line"], problem["code"] in ("spec", "data")) == (line, True)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        TWO.format("Gamma(0.001, rate=0.001)", "Uniform(1, 1 + x)"),  # half the draws round to 0
+        TWO.format("Beta(2, 2)", "Bernoulli(4 * x * (1 - x))"),
+        TWO.format("Poisson(2)", "{given: some, cases: {0: Fixed(0), 1: 'Gamma(x, rate=1)'}}") + "\ndefine: {some: x > 0}",
+        TWO.format("Poisson(2)", "Binomial(w - x, 0.5)") + "\n  w: DiscreteUniform(0, 4)\nparameter_space: {w: {lower: x}}",
+        MEAN.format("Normal(mu * (x if known else 1), 1)", "{y: [1, 2], x: [1, null], known: [1, 0]}"),
+        MEAN.format("Normal(mu * lag(x, 1), 1)", "{y: [1, 2], x: [1, null]}"),
+        MEAN.format("Binomial(n, inv_logit(mu))", "{n: 100, share: 0.07}\ndefine: {y: n * share}"),
+    ],
+)  # fmt: skip
+def test_what_only_looks_like_a_mistake(tmp_path, spec):
+    (tmp_path / "spec.yaml").write_text(spec)
+    with np.errstate(all="ignore"):
+        assert load_job(load_spec(tmp_path / "spec.yaml")).bound().unknowns
+
+
+@pytest.mark.parametrize(
+    ("spec", "lines"),
+    [
+        ("prior:\n  a: Normal(0, -1)\n  b: Beta(0, 1)\n  c: Gama(1, 2)", [2, 3, 4]),
+        ("prior:\n  a: Normal(0, -1)\n  b: Beta(1, 1)\nsampling_model:\n  y: Poisson(b)\n  z: Bernoulli(b)\ndata:\n  y: -1\n  z: 2", [2, 8, 9]),
+    ],
+)  # fmt: skip
+def test_independent_mistakes_come_in_one_run(run, spec, lines):
+    assert sorted(problem["line"] for problem in run(spec, "error")["errors"]) == lines
