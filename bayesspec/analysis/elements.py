@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import fold
-from bayesspec.expressions.structure import select
-from bayesspec.expressions.tree import Constant, Expr, Name, walk
+from bayesspec.expressions.structure import is_one_for_all, select
+from bayesspec.expressions.tree import Expr, Name
 from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.steps import Forward, Posterior
 
@@ -41,9 +41,4 @@ def in_pieces(
 def all_alike(posterior: Posterior, expr: Expr) -> bool:
     """Whether a parameter's elements all have the one distribution, as most priors' do."""
     step = posterior.steps.get(expr.name) if isinstance(expr, Name) else None
-    return isinstance(step, Forward) and not any(
-        (isinstance(node, Constant) and np.shape(node.value)[-1:] > (1,))
-        or (isinstance(node, Name) and node.name in posterior.sizes)
-        for arg in step.dist.expressions()
-        for node in walk(arg)
-    )
+    return isinstance(step, Forward) and is_one_for_all(step.dist.expressions(), posterior.sizes)

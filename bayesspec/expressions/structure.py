@@ -1,6 +1,6 @@
 """Structure in compiled expressions: linear forms, powers and elements."""
 
-from collections.abc import Callable, Collection, Set
+from collections.abc import Callable, Collection, Iterable, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ from bayesspec.expressions.tree import (
     add,
     map_args,
     number,
+    walk,
 )
 
 LOGIC = {*COMPARISONS, "and", "or", "not"}
@@ -134,3 +135,13 @@ def is_finite_valued(expr: Expr, discrete: Collection[str]) -> bool:
     if expr.op in LOGIC or expr.op in ("argmax", "argmin", "floor", "count"):
         return True
     return all(is_finite_valued(arg, discrete) for arg in expr.args[expr.op == "if" :])
+
+
+def is_one_for_all(exprs: Iterable[Expr], vectors: Collection[str]) -> bool:
+    """Whether no expression differs from one row or element to the next."""
+    return not any(
+        (isinstance(node, Constant) and np.shape(node.value)[-1:] > (1,))
+        or (isinstance(node, Name) and node.name in vectors)
+        for expr in exprs
+        for node in walk(expr)
+    )

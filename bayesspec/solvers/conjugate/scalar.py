@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate, take
+from bayesspec.expressions.structure import is_one_for_all
 from bayesspec.expressions.tree import ONE, number
 from bayesspec.families import Distribution, Family, Fixed, Mixture, Power, Truncated
 from bayesspec.model.factors import Factor
@@ -26,8 +27,9 @@ from bayesspec.solvers.blocks import (
     size_of,
     target_of,
 )
-from bayesspec.solvers.conjugate.kernels import GammaKernel, Kernel, Pair
+from bayesspec.solvers.conjugate.kernels import BetaKernel, GammaKernel, Kernel, Pair
 from bayesspec.solvers.conjugate.linear import LinearNormal
+from bayesspec.solvers.conjugate.pooled import LARGEST_STATISTIC, Pool
 from bayesspec.solvers.conjugate.terms import Term, match
 from bayesspec.solvers.elements import some_elements
 
@@ -92,8 +94,6 @@ class ScalarBlock(Block, Closed):
         self.factors = [prior, *[use.factor for use in uses], *(scaled.factors if scaled else ())]
         own = {self.name, *(scaled.unknowns if scaled else ())}
         self.parents = frozenset().union(*[factor.names for factor in self.factors]) - own
-        self.width = 4 * max(size_of(variable) or 1, scaled.width if scaled else 1,
-                             *[use.factor.rows for use in uses])  # fmt: skip
         self.family = kernel.family if not prior.dist.parts and not self._is_bounded() else None
         likelihoods = "-".join(dict.fromkeys(use.term.name for use in uses))
         self.method = f"normal-{kernel.name}" if scaled else f"{kernel.name}-{likelihoods}"
@@ -182,9 +182,12 @@ class ScalarBlock(Block, Closed):
         if not weigh:
             return posterior, np.zeros(())
         # Besag's (1989) identity: evidence = prior × likelihood / posterior, at any one point.
-        x = np.clip(self.kernel.point(after), *bounds)
+        x = np.clip(centre := self.kernel.point(after), *bounds)
         log = self.prior.weigh(instantiate(dist, values).logpdf(x), values)
-        log = log + self._log_likelihood(values, x) - whole.logpdf(x)
+        height = whole.logpdf(x)
+        # A posterior too narrow for any float to lie in its bulk is the prior, and both are points.
+        is_point = (height < -1e4) & (x == centre)
+        log = np.where(is_point, 0, log - height) + self._log_likelihood(values, x)
         if isinstance(posterior, Truncated):
             log = log + posterior.log_mass()
         return posterior, np.where(log < np.inf, log, -np.inf)
@@ -204,7 +207,40 @@ class ScalarBlock(Block, Closed):
         )
         return first, second
 
+    @cached_property
+    def _pool(self) -> tuple[Pool, float] | None:
+        """With the likelihood's constant, where the groups differ only in their statistics."""
+        kernel, size, prior = self.kernel, size_of(self.variable) or 0, self.prior
+        is_shared = prior.dist.family == self.family and prior.weight == ONE and self.parents
+        if not (is_shared and size > 1 and isinstance(kernel, BetaKernel | GammaKernel)):
+            return None
+        if not is_one_for_all(prior.dist.expressions(), self.sizes):
+            return None
+        if (statistics := self._fixed_statistics) is None or any(
+            np.shape(x)[:-1] not in ((), (1,)) for x in statistics
+        ):
+            return None
+        pool = Pool(kernel, *(np.ravel(x) + np.zeros(size) for x in statistics))
+        if min(pool.first.min(), pool.second.min()) < 0 or any(
+            tally.values.max(initial=0) > LARGEST_STATISTIC for tally in pool.tallies
+        ):
+            return None
+        x = kernel.point((pool.first.sum() + 1, pool.second.sum() + (not pool.second.any())))
+        logs = np.atleast_2d(self._log_likelihood({}, x))
+        constant = float(logs.sum()) - pool.log_kernels(x)
+        return (pool, constant) if len(logs) == 1 and np.isfinite(constant) else None
+
+    @cached_property
+    def width(self) -> int:  # type: ignore[override]
+        if self._pool is not None:
+            return self._pool[0].size + 10
+        scaled = self.scaled.width if self.scaled else 1
+        return 4 * max(size_of(self.variable) or 1, scaled, *[use.factor.rows for use in self.uses])
+
     def log_evidence(self, values: Values) -> Array:
+        if self._pool is not None:
+            pool, constant = self._pool
+            return pool.log_mean(self.kernel.start(self.prior.dist, values)) + constant
         log = self._solve(self.prior.dist, values, self._statistics(values), OPEN, True)[1]
         return np.asarray(np.atleast_1d(log).sum(axis=-1, keepdims=True))
 

@@ -1,0 +1,50 @@
+"""The evidence of groups that share a prior, from ordinary strengths to absurd ones."""
+
+import mpmath
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayesspec
+from bayesspec.solvers.conjugate.kernels import BetaKernel, GammaKernel
+from bayesspec.solvers.conjugate.pooled import Pool
+
+FIRST, SECOND = np.array([0, 3, 3, 40, 2.5]), np.array([7, 0, 12, 900, 1.0])
+
+
+@pytest.mark.parametrize("a", [1e-8, 0.7, 199, 201, 1e7, 1e40])
+@pytest.mark.parametrize("b", [0.01, 30, 1e9, 1e41])
+def test_the_sums_against_mpmath(a, b):
+    with mpmath.workdps(90):
+        p, q, gamma = mpmath.mpf(a), mpmath.mpf(b), mpmath.loggamma
+        pairs = [(mpmath.mpf(s), mpmath.mpf(f)) for s, f in zip(FIRST, SECOND, strict=True)]
+        beta = sum(mpmath.log(mpmath.beta(p + s, q + f) / mpmath.beta(p, q)) for s, f in pairs)
+        rate = sum(
+            gamma(p + s) - gamma(p) + p * mpmath.log(q) - (p + s) * mpmath.log(q + t)
+            for s, t in pairs
+        )
+    for kernel, expected in ((BetaKernel(), beta), (GammaKernel(1.0), rate)):
+        found = Pool(kernel, FIRST, SECOND).log_mean((np.array([a]), np.array([b])))
+        assert found.item() == pytest.approx(float(expected), rel=1e-12, abs=1e-10)
+
+
+@pytest.mark.parametrize("strength", ["kappa", "kappa * one"])
+def test_a_huge_strength_makes_no_false_mode(strength):
+    rng = np.random.default_rng(1)
+    y = rng.binomial(200, rng.beta(3, 30, 1500))
+    result = bayesspec.solve(
+        {
+            "parameter_space": {"theta": {"per": "row"}},
+            "prior": {"kappa": "LogNormal(3, 8)", "theta": f"Beta(mean=0.09, strength={strength})"},
+            "sampling_model": {"y": "Binomial(200, theta[row])"},
+            "data": {"y": y.tolist(), "one": (1 + 1e-12 * rng.random(1500)).tolist()},
+        }
+    )
+    kappa = np.exp(np.linspace(3, 4, 401))
+    logs = stats.betabinom.logpmf(y[:, None], 200, 0.09 * kappa, 0.91 * kappa).sum(axis=0)
+    weights = np.exp(logs - logs.max()) * stats.norm.pdf(np.log(kappa), 3, 8)
+    assert result.status == "ok"
+    assert result.posterior["kappa"].mean == pytest.approx(
+        weights @ kappa / weights.sum(), rel=1e-7
+    )
+    assert result.log_evidence == pytest.approx(logs.max() + np.log(weights.sum() / 400), abs=1e-6)
