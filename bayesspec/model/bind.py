@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.errors import Problem, SpecError
+from bayesspec.errors import Problem, SpecError, error
 from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, number
 from bayesspec.model.checks import Checker
 from bayesspec.model.dataset import Dataset
 from bayesspec.model.domains import Doubt, check_under_prior, doubts
-from bayesspec.model.factors import Factor, chosen_case
+from bayesspec.model.factors import VECTOR_FAMILIES, Factor, chosen_case
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
 from bayesspec.model.ir import Model, Variable
 from bayesspec.model.support import is_count
@@ -100,14 +100,20 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
                 raise  # a record of a table has room for one message
             problems += failure.problems
             continue
-        sources = {model.inputs[key].source for key in checker.row_inputs(variable)}
+        reads = [model.inputs[key] for key in checker.row_inputs(variable)]
+        sources = {read.source for read in reads}
         dropped = sum(dataset.supplies[source].dropped for source in sources)
         counts[name] = (float(weight[0].sum()), float(missing[0].sum()) + dropped)
-        if records.up_to is not None and records.up_to[0] in sources:
+        # Inline columns of another length are not rows of the same table.
+        tables = {(read.source, read.length) for read in reads}
+        if records.up_to is not None and (records.up_to[0], records.up_to[1].size) in tables:
+            if _is_one_list(bound):
+                message = f"{name} is one observation, so `updates` cannot take it row by row"
+                raise error("spec", message, ("report", "updates"))
             weight = weight * (records.up_to[1] <= records.up_to[2][:, None])
         if records.likelihood_power is not None:
             weight = weight * records.likelihood_power[:, None]
-        by_row = weight.shape[-1] > 1 or bool(sources)
+        by_row = weight.shape[-1] > 1 or (bool(sources) and not _is_one_list(bound))
         weighted = ONE if (weight == 1).all() else Constant(weight, by_row)
         observations.append(Factor(name, bound.value, bound.dist, weighted, observed=True))
     if problems:
@@ -150,15 +156,18 @@ def _check_domains(
     return left
 
 
+def _is_one_list(outcome: Variable) -> bool:
+    return outcome.dist.family in VECTOR_FAMILIES
+
+
 def _row_weights(variable: Variable, bound: Variable, checker: Checker) -> tuple[Array, Array]:
     """How often each row counts, and how often it is missing."""
     assert bound.value is not None and bound.repeat is not None
     value = evaluate(bound.value, {})
-    empty = (
-        np.isnan(value).any(axis=-1)
-        if bound.dist.family in ("Multinomial", "Dirichlet")
-        else np.isnan(value)
-    )
+    if _is_one_list(bound):
+        missing = np.atleast_2d(np.isnan(value).any(axis=-1))
+        return 1.0 * ~missing, 1.0 * missing
+    empty = np.isnan(value)
     repeat = evaluate(bound.repeat, {})
     checker.repeats(variable, repeat)
     rows = Factor(bound.name, bound.value, bound.dist, bound.repeat).rows

@@ -195,7 +195,8 @@ class Checker:
         value, keys = evaluate(bound.value, {}), self._cells(original.value)
         path = self.reader.path(self.model.inputs[keys[0]]) if keys else bound.path
         if isinstance(bound.value, Call):  # one list, observed whole
-            value, counted = value[..., 0, :], np.array(True)
+            value = value[..., 0, :]
+            counted = np.asarray(~np.isnan(value).all(axis=-1, keepdims=True))
         elif not isinstance(original.value, Name):
             given = [~np.isnan(evaluate(self.known[key], {})) for key in keys]
             lagged = _has_lag(original.value)

@@ -13,6 +13,7 @@ from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist
 
 MAX_PIECES = 16
+VECTOR_FAMILIES = ("Multinomial", "Dirichlet")  # a column of their data is one observation
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,8 @@ class Factor:
 
     @cached_property
     def rows(self) -> int:
+        if self.observed and self.dist.family in VECTOR_FAMILIES:
+            return 1
         return max((c.value.shape[-1] for c in self.row_constants()), default=1)
 
     def expressions(self) -> Iterator[Expr]:

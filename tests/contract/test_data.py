@@ -441,3 +441,33 @@ data: {file: d.csv, missing: drop}
         d="flag,y " + rows,
     )
     agree(result, {"posterior/p/mean": mean})
+
+
+@pytest.mark.parametrize("z", [[4], [1, 3], [1, 1, 1, 1]])
+def test_a_column_of_another_length_counts_in_every_update(run, z):
+    result = run(f"""
+prior:
+  r: Gamma(2, rate=1)
+sampling_model: {{y: Poisson(r), z: Poisson(r)}}
+data: {{g: [a, b, a], y: [1, 9, 2], z: {z}}}
+report: {{updates: g}}
+""")
+    agree(result, {"updates/0/posterior.r.mean": (2 + 3 + 4) / (1 + 2 + len(z))})
+
+
+def test_a_multinomial_may_be_missing_as_a_whole_only(run):
+    spec = "prior:\n  p: Dirichlet([1, 3])\nsampling_model:\n  y: Multinomial(5, p)\ndata:\n  y: "
+    agree(run(spec + "[null, null]"), {"posterior/p[1]/mean": 1 / 4, "data/y/missing": 1})
+    assert "row 2" in run(spec + "[2, null]", "error")["errors"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("prior", "shares", "name"),
+    [("Dirichlet([1, 3])", "p", "p[1]"), ("Beta(1, 3)", "[p, 1 - p]", "p")],
+)
+def test_a_multinomial_is_one_term(run, prior, shares, name):
+    spec = f"prior:\n  p: {prior}\nsampling_model:\n  y: Multinomial(5, {shares})\ndata: {{y: [4, 1]}}\n"
+    result = run(spec + "sensitivity: {s: {power: {likelihood: [2, 0.5]}}}\nreport: {check: true}")
+    agree(result, {"data/y/observed": 1, "check/elpd_loo": stats.betabinom.logpmf(4, 5, 1, 3)})
+    for record, mean in zip(result["sensitivity"]["s"], (9 / 14, 3 / 6.5), strict=True):
+        agree(record, {f"posterior.{name}.mean": mean})
