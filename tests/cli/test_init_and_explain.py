@@ -45,7 +45,7 @@ def test_explain_plans_each_cell_and_gives_its_reasons(tmp_path):
         data={"y": 3},
     ).stdout
     first, second = text.split("where H = a:")[1].split("where H = b:")
-    assert "Plan: partition" in text and "real from 0 up to 1" in text
+    assert "Plan: partition" in text and "real in [0, 1]" in text
     assert "beta-binomial" in first
     assert "grid in 1 dimension" in second and "not conjugate" in second
 
