@@ -26,6 +26,7 @@ from bayesspec.posterior.sampling import sample
 from bayesspec.posterior.sources import Cells, Draw, Gate, Integrated, Part, Source
 from bayesspec.posterior.steps import Accuracy
 
+MANY_CELLS = 100_000
 MOST_AT_ONCE = 500_000  # nodes × records × elements
 
 
@@ -126,6 +127,9 @@ class Builder:
         if isinstance(source, Gate):
             return cloud.grown({}, source.weight(cloud.values))
         if isinstance(source, Cells):
+            count, is_one_count = 2 ** (13 + self.level), len(source.names) == self.part.batch == 1
+            if is_one_count and self.scheme.line and len(source.depth) > max(MANY_CELLS, 4 * count):
+                source, cloud = source.thinned(count), replace(cloud, exact=False)
             columns = self.part.batch * self.part.width
             if columns > 1 and len(source.log_weights) * columns > 8 * MOST_AT_ONCE:
                 raise TooWide(len(source.log_weights) * columns / (4 * MOST_AT_ONCE))

@@ -113,7 +113,9 @@ class _Lowering:
             if isinstance(source, Cells) or not needed.isdisjoint(source.names):
                 needed |= source.parents
                 kept.append(source)
-        part = Part(lowered, _discrete_first(kept[::-1]), self.posterior.batch, self._length(expr))
+        groups = max([1, *[self.posterior.sizes.get(name, 1) for name in expr.names]])
+        sources = _discrete_first(kept[::-1])
+        part = Part(lowered, sources, self.posterior.batch, self._length(expr), groups)
         for tracer in self.tracers.values():
             part = tracer.finished(part)
         return part

@@ -108,7 +108,7 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
     linears = []
     for part in parts:
         linear = _linear(part)
-        if unbounded and part.grids:
+        if unbounded and part.grids and not _is_held_by_others(part, posterior):
             linear, found = _widened(linear)
             exists &= found
         linears.append(linear)
@@ -169,14 +169,23 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
     return Moments(mean, sd, error, estimate.met, UNDEFINED if undefined else HEAVY)
 
 
+def _is_held_by_others(part: Part, posterior: Posterior) -> bool:
+    """Hundreds of groups leave their shared location and scale no tails that one effect could feel."""
+    is_effect = part.leaf is not None and part.groups >= 200
+    return is_effect and value_range(part.expr, posterior.ranges) == (-math.inf, math.inf)
+
+
 def _widened(linear: _Linear) -> tuple[_Linear, Array]:
     """The part on grids that reach as far as its first two moments need, and which exist."""
     part = linear.part
     exists = np.ones((2, 1, part.width), dtype=bool)
-    centre = np.nan_to_num(linear.moments(part.typical())[0])
+    parents = replace(
+        part, sources=tuple(s for s in part.sources if s not in linear.draws.values())
+    )
+    centre = np.nan_to_num(linear.moments(parents.typical())[0])
 
     def sizes(source: Integrated, points: Array) -> Array:
-        size = linear.sizes(part.typical({source: points}), centre)
+        size = linear.sizes(parents.typical({source: points}), centre)
         size = np.broadcast_to(size, (len(points), 1, 1, part.width)).reshape(len(points), -1)
         return np.where(np.isnan(size := np.hstack([size, size**2])), 0, size)
 

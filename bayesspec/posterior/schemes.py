@@ -22,7 +22,7 @@ from bayesspec.posterior.steps import Posterior
 EXACT, QUADRATURE, SAMPLED = 1e-9, 1e-6, 1e-2  # default tolerances
 SAMPLED_AIM = 3e-3
 MOST_JUMPS = 12
-MANY_ELEMENTS = 200
+MANY_ELEMENTS = 60
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,12 @@ def ranked_lines(part: Part, exprs: Sequence[Expr], discrete_too: bool) -> list[
 
 def _condensed(part: Part, line: Draw | None) -> Iterator[Scheme]:
     """Many groups pin their shared parameters down, so each group hardly varies across the grid."""
-    if part.width >= MANY_ELEMENTS and part.grids and not part.kinks and not has_sobol_grid(part):
+    if (
+        max(part.width, part.groups) >= MANY_ELEMENTS
+        and part.grids
+        and not part.kinks
+        and not has_sobol_grid(part)
+    ):
         yield Scheme(line, condensed=True)
 
 
@@ -174,6 +179,9 @@ def _is_rough(part: Part) -> bool:
                 return True
         elif isinstance(source, Draw) and part.moving_ends(source) and part.dimension > 2:
             return True
+        elif isinstance(source, Draw) and source.discrete and source.name in part.expr.names:
+            if (source.parents & part.expr.names) - part.discrete:
+                return True  # no line runs through a discrete child, so each of its values jumps
     return False
 
 

@@ -65,9 +65,9 @@ class SincLines:
 
 
 def serial_product(left: Array, right: Array) -> Array:
-    """`left @ right`, in blocks of rows too small to set BLAS threads spinning."""
+    """`left @ right`; a modest one in blocks of rows too small to set BLAS threads spinning."""
     rows = max(1, _SERIAL_MULTIPLICATIONS // right.size)
-    if len(left) <= rows:
+    if len(left) <= rows or (rows < 32 and len(left) > 200):
         return np.asarray(left @ right)
     product = np.empty((len(left), right.shape[1]))
     for start in range(0, len(left), rows):

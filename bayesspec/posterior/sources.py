@@ -1,11 +1,12 @@
 """The random things that one expression depends on, in an order they can be drawn in."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
+from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values
@@ -59,6 +60,19 @@ class Cells:
     depth: Array  # (cell,)
     parents: frozenset[str] = frozenset()
 
+    def thinned(self, count: int) -> "Cells":
+        """Runs of light neighbours, each given to its median cell. For a batch of one."""
+        weights = np.exp(self.log_weights[:, 0])
+        reached = np.append(0, np.cumsum(weights))
+        # Even in the logit of the cumulative mass, so that runs are short in both tails.
+        marks = np.searchsorted(reached, reached[-1] * special.expit(np.linspace(-25, 25, count)))
+        edges = np.unique(np.concatenate([[0, len(weights)], marks, marks - 1]))
+        middles = np.searchsorted(reached, (reached[edges[:-1]] + reached[edges[1:]]) / 2) - 1
+        kept = np.clip(middles, edges[:-1], edges[1:] - 1)
+        values = {name: x[kept] for name, x in self.values.items()}
+        log_weights = np.log(np.add.reduceat(weights, edges[:-1]))[:, None]
+        return replace(self, values=values, log_weights=log_weights, depth=self.depth[kept])
+
 
 @dataclass(frozen=True, eq=False)
 class Integrated:
@@ -105,7 +119,8 @@ class Integrated:
         points, weights = nodes.points[kept], nodes.weights[kept] / nodes.weights[kept].sum()
         centre = weights @ points
         covariance = ((points - centre).T * weights) @ (points - centre)
-        return centre, np.linalg.cholesky(covariance + 1e-12 * np.diag(np.diag(covariance))).T
+        jitter = 1e-12 * np.diag(covariance) + (1e-15 * centre) ** 2 + 1e-300
+        return centre, np.linalg.cholesky(covariance + np.diag(jitter)).T
 
 
 Source: TypeAlias = Draw | Gate | Cells | Integrated
@@ -119,6 +134,7 @@ class Part:
     sources: tuple[Source, ...]
     batch: int
     width: int  # how many elements the expression has
+    groups: int = 1  # how many its parameter has in all
 
     @cached_property
     def leaf(self) -> Draw | None:

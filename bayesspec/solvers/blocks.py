@@ -148,9 +148,9 @@ class Totals:
     def __call__(self, rows: Array, combine: np.ufunc = np.add) -> Array:
         rows = np.atleast_1d(rows)
         if self.size is None:
-            return (
-                rows if rows.shape[-1] == 1 else np.asarray(combine.reduce(rows, -1, keepdims=True))
-            )
+            if rows.shape[-1] == 1:
+                return rows
+            return np.asarray(combine.reduce(rows, -1, keepdims=True, initial=0))
         if self.positions is None:
             return rows
         order, present, starts = self.runs

@@ -14,6 +14,7 @@ from bayesspec.model.factors import Factor, rows_are_separate, some_rows
 from bayesspec.model.ir import Variable
 from bayesspec.model.support import improper_form
 from bayesspec.posterior.grid import Grid
+from bayesspec.posterior.limits import too_large
 from bayesspec.posterior.steps import OnGrid
 from bayesspec.solvers import hints
 from bayesspec.solvers.blocks import Block, in_chunks
@@ -21,6 +22,7 @@ from bayesspec.solvers.coordinates import Coordinates
 from bayesspec.solvers.grid import Target, integrate
 
 ROWS_AT_ONCE = 4096
+LARGEST_LOG = 1e15
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,10 @@ class Density:
         for block in self.blocks:
             block.check_proper(coordinates.values(target.starts[:1, None, :]))
         grid = run(target)
+        if not abs(grid.log_evidence) < LARGEST_LOG:
+            raise too_large(
+                "the data is so far from the model that rounding hides the posterior's shape"
+            ).at(next(iter(self.unknowns.values())).path)
         while self._blocks_refined(grid):
             grid = run(target)
         for error in (block.error for block in self.blocks if block.numerical):

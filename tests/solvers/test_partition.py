@@ -175,3 +175,31 @@ data: {y: 2}""")
     terms = np.array([stats.cauchy.pdf(1), stats.cauchy.pdf(2) * 2 / 3, slab / 3]) / 2
     assert result.log_evidence == pytest.approx(np.log(terms.sum()), abs=1e-7)
     assert result.posterior["b"].atoms[0].probability == pytest.approx(terms[1] / terms.sum())
+
+
+def test_a_binomial_with_an_unknown_number_of_trials():
+    result = solved("""
+parameter_space: {N: {type: integer, lower: 1}}
+prior: {N: LogFlat(), p: "Beta(1, 1)"}
+sampling_model: {y: "Binomial(N, p)"}
+data: {y: [5, 6, 7]}
+solver: {tolerance: 1e-4}
+""")
+    n = np.arange(7.0, 1e6)
+    logs = sum(special.gammaln(n + 1) - special.gammaln(n + 1 - y) for y in (5, 6, 7))
+    weights = np.exp(logs + special.betaln(19, 3 * n - 17) - np.log(n))
+    beyond = weights[-1] * n[-1]  # the weights fall as 1 / n²
+    p = result.posterior["p"]
+    for x, share in ((p.median, 0.5), (p.upper, 0.975)):
+        below = weights @ special.betainc(19, 3 * n - 17, x) + beyond
+        assert below / (weights.sum() + beyond) == pytest.approx(share, abs=1e-4)
+    assert result.posterior["N"].mean is None
+
+
+def test_no_rows_leave_a_pareto_prior_as_it_is():
+    result = solved("""
+prior: {t: "Pareto(shape=2, minimum=1)"}
+sampling_model: {y: "Uniform(0, t)"}
+data: {y: []}
+""")
+    assert result.posterior["t"].median == pytest.approx(2**0.5)

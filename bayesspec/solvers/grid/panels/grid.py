@@ -95,7 +95,7 @@ class PanelGrid(Grid):
 
         emphasis = np.maximum(relative[:, exists].max(axis=1, initial=0), self._emphasis(v))
         matters = log_masses + emphasis > 5 - REACH
-        if (emphasis - self._emphasis(v))[matters].max() < 7:
+        if (emphasis - self._emphasis(v))[matters].max(initial=0) < 7:
             return self, exists
         return PanelGrid(axis, cells.panels, self.tolerance, _Emphasis(v, emphasis)), exists
 
