@@ -38,8 +38,10 @@ def run(paths: Sequence[Path], options: Options, observer: Observer | None = Non
     stages = plan_stages(entries, options)
     with ExitStack() as exits:
         workers = exits.enter_context(open_workers(options))
-        folder = options.out and exits.enter_context(open_folder(options.out, observer.waiting))
-        manifest = folder and Manifest(folder, entries, options)
+        folder = manifest = None
+        if options.out:
+            folder = exits.enter_context(open_folder(options.out, observer.waiting))
+            manifest = Manifest(folder, entries, options)
         current = _Run(entries, options, observer, workers, folder, manifest, {})
         try:
             for stage in stages:
@@ -125,7 +127,7 @@ class _Run:
         name = entry.side_file("rows", self.options.table_format)
         with ExitStack() as drafts:
             try:
-                rows = self.folder and drafts.enter_context(self.folder.draft())
+                rows = drafts.enter_context(self.folder.draft()) if self.folder else None
                 result = stream_table(entry, self.options, self.workers, rows, progress)
             except OSError as failure:
                 self._cannot_write(entry, failure)

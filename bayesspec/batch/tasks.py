@@ -66,7 +66,7 @@ def _solve(task: Task) -> Answer | None:
 
 
 def failed(entry: Entry, problems: Sequence[Problem], options: Options) -> Answer:
-    result = failed_result(entry.name, problems, entry.document and entry.document.sha256)
+    result = failed_result(entry.name, problems, entry.document.sha256 if entry.document else None)
     return Answer("error", result_bytes(result, [], options), problems=problems)
 
 

@@ -113,6 +113,6 @@ def _fail_empty_keys(job: Job, groups: Grouping, table: Table) -> None:
     source = job.dataset.supplies[groups.source].table
     firsts = groups.order[groups.bounds[:-1]]
     for key in groups.keys:
-        for k in np.flatnonzero(source.labels(key.header or "")[0][firsts] < 0):
+        for k in np.flatnonzero(source.labels(key.header or "")[0][firsts] < 0).tolist():
             place = source.where(firsts[k])
             table.fail([k], f"{key.name} is empty in {place}, so that row belongs to no group")

@@ -13,7 +13,7 @@ from bayesspec.model.bind import Records
 from bayesspec.model.columns import Column, Columns
 from bayesspec.model.inputs import Groups
 from bayesspec.solvers.fit import route
-from bayesspec.solvers.plan import Plan
+from bayesspec.solvers.problem import Plan
 from bayesspec.studies.table import MOST_RECORDS, tracked
 
 PATH = ("for_each",)
