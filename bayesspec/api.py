@@ -18,7 +18,7 @@ from bayesspec.analysis.frequentist import frequentist, null_values
 from bayesspec.analysis.job import Job, open_data, prepare, with_values
 from bayesspec.analysis.report import Report
 from bayesspec.data import Table, frame_table
-from bayesspec.errors import Problem, SpecError
+from bayesspec.errors import Problem, SpecError, error
 from bayesspec.model.dataset import Dataset
 from bayesspec.solution import SideTable, Solution
 from bayesspec.solvers.fit import fit, route
@@ -139,6 +139,9 @@ def _check_questions(job: Job) -> None:
     null_values(job)
     if job.spec.report.draws:
         check_size(job.model, job.spec.report.draws)
+        if (space := job.spec.parameter_space.get("draws")) and space.per:
+            message = "the draws and the parameter named draws would be written to one file"
+            raise error("spec", message, ("report", "draws"), hint="rename the parameter")
 
 
 def header(document: Document, job: Job) -> dict[str, Any]:
@@ -172,6 +175,11 @@ def assembled(document: Document, job: Job, fields: dict[str, Any]) -> dict[str,
     if "prior" in model:
         result["model"]["prior"] = job.carried.echo(model["prior"])
     warnings = job.carried.warnings(job.model, result["provenance"]["data_sha256"])
+    asked = [
+        key for key in ("frequentist", "check", "curves", "draws") if getattr(job.spec.report, key)
+    ]
+    if job.spec.for_each and asked:
+        warnings.append(("not_reported", f"the records of for_each have no {', '.join(asked)}"))
     return result | {"warnings": [*result.get("warnings", ()), *_notices(warnings)]}
 
 

@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 
 from bayesspec.analysis.leave_one_out import leave_one_out
+from bayesspec.analysis.rows import is_vector, row_counts
 from bayesspec.analysis.summaries import finite
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, error
 from bayesspec.expressions.evaluate import Values, evaluate
-from bayesspec.families import Censored, Distribution, Truncated
+from bayesspec.families import Censored
+from bayesspec.families.intervals import just_below
 from bayesspec.model.factors import Factor, rows_are_separate, some_rows
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Model
 from bayesspec.posterior.draws import draw, sample
+from bayesspec.posterior.steps import Closed
 from bayesspec.solvers.fit import Fit
 
 FEWEST, MOST = 100, 20_000  # replicates
-NUMBERS, NUMBERS_AT_ONCE = 10_000_000, 1_000_000
+NUMBERS, NUMBERS_AT_ONCE = 4_000_000, 1_000_000
 MOST_ROWS = 2_000_000
 STATISTICS = ("mean", "sd", "min", "max")
 
@@ -46,20 +49,25 @@ def check(model: Model, fit: Fit, warn: Callable[[str, str], None]) -> dict[str,
 
 
 def _statistics(fit: Fit, factor: Factor, rng: np.random.Generator) -> dict[str, Any]:
-    repeats = np.round(np.ravel(evaluate(factor.weight, {})) * np.ones(factor.rows))
+    repeats = np.round(row_counts(factor))
     if not 0 < repeats.sum() <= MOST_ROWS:
         raise error(
             "limit", f"it has over {MOST_ROWS:,} rows" if repeats.any() else "it has no data"
         )
     rows = np.repeat(np.arange(factor.rows), repeats.astype(np.intp))
-    if rows_are_separate(factor):
-        factor, picked = some_rows(factor, rows), slice(None)
+    picked: Array | slice = slice(None)
+    width = len(rows)
+    if rows_are_separate(factor) and not is_vector(factor.dist):
+        factor = some_rows(factor, rows)
     elif repeats.max() > 1:
         raise error("unsupported", "its rows are repeated, and depend on one another")
-    else:
-        picked = rows  # type: ignore[assignment]
-    width = len(rows) if isinstance(picked, slice) else factor.rows
-    count = int(np.clip(NUMBERS // width, FEWEST, MOST))
+    elif not is_vector(factor.dist):
+        picked, width = rows, factor.rows
+    steps = fit.posterior.steps.values()
+    is_tabulated = any(
+        isinstance(own, Closed) and own.family is None and own.parents for own in steps
+    )
+    count = int(np.clip(NUMBERS // (width * (50 if is_tabulated else 1)), FEWEST, MOST))
     step = max(1, NUMBERS_AT_ONCE // width)
     seen: list[Array] = []
     replicated: list[Array] = []
@@ -69,10 +77,7 @@ def _statistics(fit: Fit, factor: Factor, rng: np.random.Generator) -> dict[str,
             factor, draw(fit.posterior, factor.names, size, rng), (size, 1, width), rng
         )
         for found, values in zip((seen, replicated), pair, strict=True):
-            own = values.reshape(len(values), -1)
-            found.append(
-                _of(own if factor.dist.family == "Multinomial" else own[:, picked]) + np.zeros(size)
-            )
+            found.append(_of(values.reshape(len(values), -1)[:, picked]) + np.zeros(size))
     observed, replicates = np.hstack(seen), np.hstack(replicated)
     chances = (replicates >= observed - 1e-12 * np.abs(observed)).mean(axis=1)
     return {
@@ -91,7 +96,7 @@ def _data_and_replicate(
     dist, data = instantiate(factor.dist, values), evaluate(factor.value, {})
     if isinstance(dist, Censored):
         data = _completed(dist, data, shape, rng)
-    elif factor.dist.family in ("Multinomial", "Dirichlet"):
+    elif is_vector(factor.dist):
         data = data.reshape(1, -1)
     else:
         data = data + np.zeros((1, shape[-1]))
@@ -103,8 +108,12 @@ def _completed(dist: Censored, x: Array, shape: tuple[int, ...], rng: np.random.
     is_interval = dist.until > x
     lower = np.where(dist.left == 1, -np.inf, x)
     upper = np.where(is_interval, dist.until, np.where(dist.left == 1, x, np.inf))
-    within: Distribution = Truncated(dist.base, lower, upper)
-    return np.where(is_interval | (dist.left + dist.right > 0), sample(within, shape, rng), x)
+    base, before, scores = dist.base, just_below(dist.base, lower), rng.random(shape)
+    below, above = base.cdf(before), base.sf(upper)
+    mass = np.where(below < 0.5, base.cdf(upper) - below, base.sf(before) - above)
+    drawn = base.quantile(below + scores * mass, above + (1 - scores) * mass)
+    is_censored = is_interval | (dist.left + dist.right > 0)
+    return np.where(is_censored & (mass > 0), np.clip(drawn, lower, upper), x)
 
 
 def _of(values: Array) -> Array:

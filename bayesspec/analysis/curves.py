@@ -56,6 +56,9 @@ def _curves(answers: Answers, maxima: Maxima, name: str, k: int) -> tuple[dict[s
     except SpecError as cause:
         failure = str(cause)
     x = _points(posterior, _prior_bulk(answers, expr), peak)
+    if len(answers.job.spec.prior) > 1 and not posterior.discrete:
+        # At an end of its range, a parameter leaves the others nothing sound to climb.
+        x = x[~np.isin(x, np.ravel(posterior.ends)) | (x == peak)]
     columns = {"prior": _prior(answers, name, expr, k, x), "posterior": _heights(posterior, x)}
     log = log_at(x) if log_at else None
     columns |= {"likelihood": None if log is None else np.exp(log), "log_likelihood": log}
@@ -102,7 +105,9 @@ def _points(posterior: Law, prior_bulk: Array, peak: float) -> Array:
     quartiles = posterior.quantiles([0.25, 0.75])[0].ravel()
     if 0 < np.ptp(quartiles) < np.ptp(ends) / 20:
         inner = (quartiles + 3 * np.ptp(quartiles) * np.array([-1, 1])).clip(low, high)
-        x = np.append(x[(x < inner[0]) | (x > inner[1])], np.linspace(inner[0], inner[1], POINTS // 2))
+        x = np.append(
+            x[(x < inner[0]) | (x > inner[1])], np.linspace(inner[0], inner[1], POINTS // 2)
+        )
     if ends[0] < peak < ends[1] and np.abs(x - peak).min() > 1e-6 * width:
         x = np.append(x, peak)
     return np.unique(np.round(x) if posterior.discrete else x)

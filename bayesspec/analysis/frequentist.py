@@ -112,7 +112,7 @@ class _Estimator:
         elif math.isfinite(mle + se):
             fields |= {"se": se, "wald": _pair(mle - self.z * se, mle + self.z * se)}
         elif math.isfinite(mle):
-            self.notes["no_se", "{} has no se: the likelihood has no smooth peak"].append(name)
+            self.notes["no_se", "there is no se of {}: the peak is not smooth"].append(name)
         if exact and exact.family == "binomial":
             counts = exact.law(exact.count / exact.size).quantile(
                 np.array([self.tail, 1 - self.tail])
@@ -133,7 +133,11 @@ class _Estimator:
         self, name: str, mle: float, profile: Profile, wide: tuple[float, float]
     ) -> float:
         """NaN if the likelihood is as high over much of the interval, or at infinity."""
-        low, high = profile.interval(10 * FLAT)
+        low, high = (
+            profile.interval(10 * FLAT)
+            if np.isfinite(wide).any() or profile.maximum.starts.converged[0]
+            else wide
+        )
         if math.isfinite(mle) and high - low < 0.02 * (wide[1] - wide[0]):
             return mle
         if math.isfinite(low) != math.isfinite(high):

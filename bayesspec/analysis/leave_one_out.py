@@ -9,9 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesspec.analysis.rows import row_counts
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, error
-from bayesspec.expressions.evaluate import Values, evaluate
+from bayesspec.expressions.evaluate import Values
 from bayesspec.expressions.tree import ONE, Constant
 from bayesspec.model.factors import Factor, merged, rows_are_separate, some_rows
 from bayesspec.model.support import support
@@ -35,7 +36,7 @@ Sample = tuple[Values, Array]  # values, and their weights
 def leave_one_out(fitted: Fit) -> tuple[float, float]:
     """The sum and its error. Raises SpecError where there is no honest answer."""
     factors = [merged(factor) for factor in fitted.joint.observations]
-    counts = [np.ravel(evaluate(f.weight, {})) * np.ones(f.rows) for f in factors]
+    counts = list(map(row_counts, factors))
     if not any(own.any() for own in counts):
         raise error("data", "there is no data")
     refits = _Refits(fitted, factors, counts)

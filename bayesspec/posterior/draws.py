@@ -23,6 +23,7 @@ from bayesspec.families import (
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.support import improper_form
 from bayesspec.posterior.grid import Marginal
+from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.network import Network
 from bayesspec.posterior.steps import (
     Averaged,
@@ -163,10 +164,43 @@ class _Walk:
         elif isinstance(step, Gaussian):
             return self._normal(name, step, elements)
         else:
-            dist = step.conditional(self._given(step.parents), elements)
+            return self._closed(step, self._given(step.parents), elements, shape)
+        return self._elements(dist, shape)
+
+    def _elements(self, dist: Distribution, shape: tuple[int, ...]) -> Array:
         if isinstance(dist, Dirichlet):
-            return sample(dist, (self.count, 1, 1), self.rng)[..., 0, :]
+            return sample(dist, (shape[0], 1, 1), self.rng)[..., 0, :]
         return sample(dist, shape, self.rng)
+
+    def _closed(
+        self,
+        step: Closed,
+        given: Mapping[str, Array],
+        elements: Array | None,
+        shape: tuple[int, ...],
+    ) -> Array:
+        """A numerical conditional takes only so many draws, or elements, at once."""
+        try:
+            return self._elements(step.conditional(given, elements), shape)
+        except TooWide as wide:
+            if shape[0] > 1 and given:
+                size = wide.piece(shape[0])
+                pieces = [
+                    self._closed(
+                        step,
+                        {n: x[k : k + size] for n, x in given.items()},
+                        elements,
+                        (min(size, shape[0] - k), *shape[1:]),
+                    )
+                    for k in range(0, shape[0], size)
+                ]
+                return np.concatenate(pieces)
+            if elements is None or len(elements) == 1:
+                raise
+            halves = np.array_split(elements, 2)
+            return np.concatenate(
+                [self._closed(step, given, x, (*shape[:-1], len(x))) for x in halves], -1
+            )
 
     def _normal(self, name: str, step: Gaussian, elements: Array | None) -> Array:
         total, loadings = step.normals(self._given(step.parents), name, elements)

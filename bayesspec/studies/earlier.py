@@ -115,7 +115,7 @@ class Carried:
         """The echoed priors, with each call beside what it became."""
         if path in self.became:
             return self.became[path]
-        if isinstance(written, dict):
+        if isinstance(written, dict) and self.became:
             return {key: self.echo(own, (*path, key)) for key, own in written.items()}
         return written
 

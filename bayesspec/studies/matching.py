@@ -58,7 +58,7 @@ def match(spec: Spec, dataset: Dataset, saved: Saved) -> Match:
     table, count = columns.table(keys[0]), len(earlier.rows)
     if any(key.header is None for key in keys):
         _check_rows_line_up(table, saved)
-        return Match(keys[0].source, np.arange(count), 0, saved.shown)
+        return Match(keys[0].source, np.arange(count), 0, saved.path.name)
     if absent := [key.name for key in keys if earlier.find(f"input.{key.name}") is None]:
         raise error("spec", f"the records of {saved.shown} have no key {absent[0]}")
     names = [key.name for key in keys]
@@ -72,7 +72,7 @@ def match(spec: Spec, dataset: Dataset, saved: Saved) -> Match:
     )
     records = joined["#"].cast(pl.Int64).fill_null(-1).to_numpy()
     return Match(
-        keys[0].source, records, count - len(np.unique(records[records >= 0])), saved.shown
+        keys[0].source, records, count - len(np.unique(records[records >= 0])), saved.path.name
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesspec.analysis.classical.maximum import ROUNDS, SECONDS, Maximum
+from bayesspec.analysis.rows import row_counts
 from bayesspec.arrays import Array
 from bayesspec.errors import error
 from bayesspec.expressions.evaluate import evaluate
@@ -25,14 +26,14 @@ class Bootstrap:
     def __init__(self, maximum: Maximum, seed: int) -> None:
         self.maximum, self.likelihood = maximum, maximum.likelihood
         factors = self.likelihood.factors
-        if self.likelihood.blocks or not all(map(rows_are_separate, factors)):
-            raise error("unsupported", "the rows are not independent")
         if self.likelihood.discrete or any(e.names for f in factors for e in support(f.dist)):
             raise error("unsupported", "it fails for a discrete parameter, or an end of the data")
+        trials = [own for factor in factors for own in _as_trials(factor)]
+        if self.likelihood.blocks or not all(rows_are_separate(own) for own, _ in trials):
+            raise error("unsupported", "the rows are not independent")
         count = int(min(SECONDS / 2 / self.likelihood.seconds(1), MOST))
         if count < FEWEST:
             raise error("limit", f"{FEWEST} resamples would take too long")
-        trials = [own for factor in factors for own in _as_trials(factor)]
         self.terms = [replace(factor, weight=ONE) for factor, _ in trials]
         self.counts = [weights for _, weights in trials]
         if all(sum(w.sum() for f, w in trials if f.name == own.name) < 2 for own in factors):
@@ -69,7 +70,7 @@ class Bootstrap:
         surface = self.likelihood.surface(log, self.maximum.d + 1)
         first = np.column_stack([np.tile(starts.points[0], (count, 1)), np.arange(count)])
         bases = np.tile(np.vstack([starts.bases[0], np.zeros(self.maximum.d)]), (count, 1, 1))
-        found = climb(surface, first, surface(first), bases, rounds=ROUNDS // 2, within=1e-3)
+        found = climb(surface, first, surface(first), bases, rounds=ROUNDS // 2, within=1e-5)
         beyond = found.points + 5 * (found.points - first)
         beyond[:, :-1] = beyond[:, :-1].clip(-surface.range[:-1], surface.range[:-1])
         runs_off = (surface(beyond) >= found.logs - 1e-9) & (found.logs > surface(first) + 1e-3)
@@ -81,6 +82,8 @@ class Bootstrap:
         start = self.likelihood.at(expr, self.maximum.starts.points[:1])
         is_growing = np.abs(far - near) > np.abs(near - start)
         estimates = np.where(is_growing, np.where(far > near, ends[1], ends[0]), far)
+        for end in filter(np.isfinite, ends):
+            estimates[np.abs(estimates - end) < 1e-12 * np.abs(start - end)] = end
         low, high = np.quantile(estimates, [tail, 1 - tail], method="inverted_cdf").tolist()
         return low, high
 
@@ -88,7 +91,7 @@ class Bootstrap:
 def _as_trials(factor: Factor) -> list[tuple[Factor, Array]]:
     """Terms, and how many units each of their rows holds. A count of n trials is n units."""
     dist, seen = factor.dist, evaluate(factor.value, {})
-    weight = np.ravel(evaluate(factor.weight, {})) * np.ones(factor.rows)
+    weight = row_counts(factor)
     if dist.family == "Binomial" and not dist.args["n"].names:
         single = Dist(family="Binomial", args=dist.args | {"n": ONE})
         counts = {ONE: seen, ZERO: evaluate(dist.args["n"], {}) - seen}

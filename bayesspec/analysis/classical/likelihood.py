@@ -60,10 +60,28 @@ class Likelihood:
     def logarithmic(self) -> Array:
         return np.array(self.density.coordinates.logarithmic(), dtype=bool)
 
+    @cached_property
+    def cost(self) -> float:
+        """Rough nanoseconds for each point. A censored row needs tails as well as a density."""
+        rows = sum(f.rows * (400 if f.dist.family == "Censored" else 20) for f in self.factors)
+        return self.density.target.cost + 200 + rows if self.dimension else 0.0
+
+    @cached_property
+    def to_coordinates(self) -> Array:
+        """Shares are measured against the largest, so that one of zero ends an axis of its own."""
+        matrix = np.eye(self.dimension)
+        for name, axis in self.density.coordinates.axes.items():
+            if axis.is_simplex:
+                shares = self.typical[name].mean(axis=(0, 1))
+                logs = np.delete(np.eye(len(shares)), shares.argmax(), axis=0)
+                matrix[axis.columns, axis.columns] = logs[:, :-1] - logs[:, -1:]
+        return matrix
+
     def values(self, points: Array) -> dict[str, Array]:
-        points, d = points[:, None, :], self.dimension
+        d = self.dimension
+        coordinates, points = points[:, :d] @ self.to_coordinates, points[:, None, :]
         chosen = {name: points[..., d + k, None] for k, name in enumerate(self.discrete)}
-        return self.density.coordinates.values(points[..., :d]) | chosen
+        return self.density.coordinates.values(coordinates[:, None]) | chosen
 
     def at(self, expr: Expr, points: Array) -> Array:
         return np.asarray(np.ravel(evaluate(expr, self.values(points))) + np.zeros(len(points)))
@@ -75,13 +93,12 @@ class Likelihood:
     def surface(self, log: Callable[[Array], Array], width: int) -> Surface:
         """For climbing. Columns past the coordinates are carried along, and never moved."""
         flags = (*self.logarithmic.tolist(), *[False] * (width - self.dimension))
-        cost = self.density.target.cost
-        return Surface(Target(("",) * width, log, np.empty(0), flags, np.empty(0), cost, True))
+        return Surface(Target(("",) * width, log, np.empty(0), flags, np.empty(0), self.cost, True))
 
     def seconds(self, climbs: float) -> float:
         """A rough cost, from the model's size alone so that every machine decides alike."""
         d = self.dimension
-        return climbs * 5 * (d * (d + 3) / 2 + 4) * self.density.target.cost * 1e-9 if d else 0
+        return climbs * 5 * (d * (d + 3) / 2 + 4) * self.cost * 1e-9
 
     def joined(self, other: "Likelihood") -> "Likelihood":
         return Likelihood(

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.analysis.classical.likelihood import Likelihood
+from bayesspec.analysis.classical.likelihood import STARTS, Likelihood
 from bayesspec.arrays import Array
 from bayesspec.errors import error
 from bayesspec.expressions.tree import Expr
@@ -19,6 +19,7 @@ RIVAL = 10.0  # a peak this far below the highest can still shape a profile
 MOST_PEAKS = 64
 MOST_CELLS = 2_000_000
 FLAT = 1e-7  # a change in the log likelihood that counts as none
+_TETHER = 1e-10
 _FAR = 30.0  # along a logarithmic coordinate
 _INWARD = np.arange(-60.0, 61.0)
 
@@ -52,10 +53,11 @@ class Maximum:
         typical, coordinates = likelihood.typical, likelihood.density.coordinates
         cell = np.array([typical[name].flat[0] for name in likelihood.discrete])
         located = [coordinates.locate(name, typical[name], typical) for name in coordinates.axes]
+        starts = np.vstack([np.concatenate(located, -1)[:, 0], likelihood.density.target.starts])
         target = replace(
             likelihood.density.target,
             log_density=lambda u: likelihood.log(np.hstack([u, np.tile(cell, (len(u), 1))])),
-            starts=np.vstack([np.concatenate(located, -1)[:, 0], likelihood.density.target.starts]),
+            starts=starts @ np.linalg.inv(likelihood.to_coordinates),
         )
         modes = np.array([point for point, _, _ in find_modes(target)[: 1 if cell.size else 8]])
         if cell.size:  # a boundary in one cell would trap the climb in the others
@@ -64,9 +66,38 @@ class Maximum:
         first = np.hstack([modes, np.tile(cell, (len(modes), 1))])
         bases = np.tile(self._axis_bases(first), (len(cells), 1, 1))
         found = climb(self.surface, points, self.surface(points), bases, rounds=ROUNDS, within=1e-7)
+        found = self._drawn_back(found, target.starts[:STARTS])
         if cell.size:
             best = found.logs.reshape(len(cells), -1).argmax(axis=1)
             found = found[best + len(modes) * np.arange(len(cells))]
+        return found
+
+    def _drawn_back(self, found: Climbers, typical: Array) -> Climbers:
+        """On a ridge a climb drifts until rounding rules it. A faint tether keeps one near."""
+        centre, spread = np.median(typical, axis=0), np.ptp(typical, axis=0) + 1e-100
+
+        def offsets(points: Array) -> Array:
+            return np.asarray((points[:, : self.d] - centre) / spread)
+
+        far = np.flatnonzero((np.abs(offsets(found.points)) > 100).any(axis=1))
+        far = far[~(found.converged[far] & self._is_round(found.points[far], found.bases[far]))]
+        if not len(far):
+            return found
+        tethered = self.likelihood.surface(
+            lambda points: (
+                self.likelihood.log(points) - _TETHER * (offsets(points) ** 2).sum(axis=1)
+            ),
+            found.points.shape[1],
+        )
+        points = found.points[far]
+        points[:, : self.d] = centre
+        bases = self._axis_bases(points)
+        near = climb(tethered, points, tethered(points), bases, rounds=ROUNDS, within=1e-7).points
+        logs = self.surface(near)
+        rounding = FLAT + 1e-13 * np.abs(offsets(found.points[far])).max(axis=1).clip(max=1e12)
+        rows = far[is_as_high := logs > found.logs[far] - rounding]
+        found.points[rows], found.logs[rows] = near[is_as_high], logs[is_as_high]
+        found.bases[rows], found.converged[rows] = bases[is_as_high], False
         return found
 
     def _axis_bases(self, points: Array) -> Array:
@@ -101,7 +132,8 @@ class Maximum:
             return np.zeros((len(found.logs), 0))
         is_level = self._changes(found, np.full((1, self.d), _FAR)) > -FLAT - 1e-13 * abs(self.log)
         u = found.points[:, : self.d]
-        sides = np.where(np.abs(u) > 2 * _FAR, np.sign(u), 1.0 * is_level[:, 1] - is_level[:, 0])
+        is_far = np.abs(u) > np.where(is_level.all(axis=1), _FAR / 2, 2 * _FAR)
+        sides = np.where(is_far, np.sign(u), 1.0 * is_level[:, 1] - is_level[:, 0])
         return np.asarray(sides * (self.likelihood.logarithmic & is_level.any(axis=1)))
 
     def _inside(self, peaks: Climbers) -> Climbers:

@@ -14,6 +14,14 @@ from bayesspec.solvers.grid.climb import climb
 MOST_FOLLOWED = 12  # peaks
 WIDENINGS = 10
 STIFFNESS = 30.0
+# A profile that is this level (in sds), this many steps from a peak that is not round, is a ridge.
+LEVEL, RIDGE = 0.02, 20
+
+
+def _distinct(maximum: Maximum) -> Array:
+    """The round peaks, and of the rest the highest in each cell: a ridge has many alike."""
+    _, firsts = np.unique(maximum.starts.points[:, maximum.d :], axis=0, return_index=True)
+    return np.union1d(firsts, np.flatnonzero(maximum.starts.converged))
 
 
 class Profile:
@@ -30,7 +38,7 @@ class Profile:
             case Call(op="take", args=(Name(name=name), Constant(value=at))) if name in own:
                 k = int(at.flat[0])
                 self.column, self.scale = own[name][0] + k, own[name][1].element(k)
-        self.starts = maximum.starts[np.arange(min(len(maximum.starts.logs), MOST_FOLLOWED))]
+        self.starts = maximum.starts[_distinct(maximum)[:MOST_FOLLOWED]]
         self.centres = self._t(self.starts.points)
         steps = 0.01 * self.starts.bases.swapaxes(1, 2)
         ahead, behind = (
@@ -79,7 +87,7 @@ class Profile:
         others = surface(plain)
         points, logs = np.where((others > logs)[:, None], plain, points), np.maximum(logs, others)
         bases = np.tile(across, (len(t), 1, 1))
-        return climb(surface, points, logs, bases, rounds=ROUNDS, within=1e-4).logs
+        return climb(surface, points, logs, bases, rounds=ROUNDS // 2, within=1e-4).logs
 
     def _held(self, points: Array, basis: Array, t: Array, k: int) -> Array:
         """With the quantity held at t by the method of multipliers (Hestenes, 1969)."""
@@ -127,7 +135,10 @@ class Profile:
                 break
             step = 1.3 * max(depth, 0.01) * self.units[0] * 3**k
             outer[searching] = (base + sides * (min(step, 30) if is_bounded else step))[searching]
-            closed[searching] = excess(outer[searching]) > 0
+            excesses = excess(outer[searching])
+            closed[searching] = excesses > 0
+            if not self.starts.converged[0] and step > RIDGE * self.units[0]:
+                searching[searching] = excesses + depth > LEVEL
             searching &= ~closed
             inner[searching] = outer[searching]
         ends = sides * np.inf
