@@ -5,6 +5,7 @@ import os
 # Before numpy loads, for this process and its children: idle BLAS threads count as CPU time.
 os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
 
+import compileall
 import platform
 import re
 import subprocess
@@ -54,6 +55,7 @@ def hardware() -> str:
 def main(jobs: tuple[str, ...], quick: bool, write: bool) -> None:
     if write and (quick or jobs):
         raise click.UsageError("--write needs every job, at full size")
+    compileall.compile_dir(PAGE.parent.parent / "bayesspec", quiet=1)  # as pip did for the peers
     rows, failed = [], False
     for name in jobs or JOBS:
         began = time.perf_counter()

@@ -69,8 +69,8 @@ class Answers:
         return replace(prior, steps=steps)
 
     def note(self, what: str, met: Array) -> None:
-        missed = np.broadcast_to(~np.atleast_2d(met).all(axis=-1), self.batch)
-        if missed.any():
+        if not np.asarray(met).all():
+            missed = np.broadcast_to(~np.atleast_2d(met).all(axis=-1), self.batch)
             self.shortfalls[what] = missed | self.shortfalls.get(what, False)
 
     @cached_property

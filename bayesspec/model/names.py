@@ -6,7 +6,7 @@ from typing import Any
 from bayesspec.errors import KeyPath, Problem, did_you_mean, error
 from bayesspec.model.dataset import Dataset
 from bayesspec.model.mentions import mentioned
-from bayesspec.spec import Space, Spec
+from bayesspec.spec import Spec
 
 
 def name_problems(spec: Spec, dataset: Dataset) -> list[Problem]:
@@ -44,8 +44,8 @@ def parents_first(spec: Spec, observed: list[str]) -> tuple[list[str], list[str]
     """The order in which to compile the unknowns and definitions, and then the outcomes."""
     needs = {name: mentioned(entry) for name, entry in spec.define.items()}
     for name, entry in spec.prior.items():
-        space = spec.parameter_space.get(name) or Space()
-        needs[name] = mentioned([entry, space.lower, space.upper]) - set(observed)
+        space = spec.parameter_space.get(name)
+        needs[name] = mentioned([entry, space and [space.lower, space.upper]]) - set(observed)
     for name, entry in spec.sampling_model.items():
         if name not in observed:
             needs[name] = mentioned(entry)

@@ -76,6 +76,9 @@ def ranges_of(variables: Mapping[str, Variable]) -> dict[str, Range]:
     """The widest range of each variable, whatever its parents are."""
     ranges: dict[str, Range] = {}
     for name, variable in variables.items():
+        if (values := variable.dist.values) is not None:
+            ranges[name] = min(values), max(values)
+            continue
         lower, upper = support(variable.dist)
         ranges[name] = value_range(lower, ranges)[0], value_range(upper, ranges)[1]
     return ranges

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bayesspec.arrays import Array
 from bayesspec.posterior.limits import TooWide, too_large
 
 MAX_ENTRIES = 60_000_000
+SMALL_ENTRIES = 20_000
 BATCH_ENTRIES = 4_000_000
 
 
@@ -29,9 +31,29 @@ def log_sum(log: Array, axis: int | tuple[int, ...]) -> Array:
 
 
 def elimination_order(
-    scopes: Collection[Collection[str]], sizes: Mapping[str, int], last: Collection[str] = ()
+    scopes: Collection[Collection[str]], sizes: Mapping[str, int], last: Collection[str], batch: int
 ) -> tuple[list[str], int]:
-    """A greedy order (least weighted fill-in, then smallest table), and its tables' total size."""
+    """A greedy order, and its tables' total size. Counting fill-in pays only for large tables."""
+    order, total = _greedy_order(scopes, sizes, last, by_fill=False)
+    if total * batch > SMALL_ENTRIES:
+        order, total = min(
+            (order, total), _greedy_order(scopes, sizes, last, by_fill=True), key=itemgetter(1)
+        )
+    if total > MAX_ENTRIES:
+        raise too_large(
+            f"summing over this network needs tables of over {MAX_ENTRIES:,} entries: "
+            "its variables are too densely connected, or have too many values"
+        )
+    return order, total
+
+
+def _greedy_order(
+    scopes: Collection[Collection[str]],
+    sizes: Mapping[str, int],
+    last: Collection[str],
+    by_fill: bool,
+) -> tuple[list[str], int]:
+    """Least weighted fill-in first, if that is counted, and then the smallest table."""
     neighbours: dict[str, set[str]] = {name: set() for name in sizes}
     for scope in scopes:
         for name in scope:
@@ -41,7 +63,9 @@ def elimination_order(
 
     def cost(name: str) -> tuple[int, int]:
         others = neighbours[name]
-        fill = sum(sizes[a] * sizes[b] for a in others for b in others - neighbours[a] if a < b)
+        fill = by_fill and sum(
+            sizes[a] * sizes[b] for a in others for b in others - neighbours[a] if a < b
+        )
         return fill, sizes[name] * math.prod([sizes[other] for other in others])
 
     costs = {name: cost(name) for name in sizes if name not in last}
@@ -54,11 +78,6 @@ def elimination_order(
         for other in others:
             neighbours[other] = (neighbours[other] | others) - {name, other}
         costs.update({other: cost(other) for other in others if other in costs})
-    if total > MAX_ENTRIES:
-        raise too_large(
-            f"summing over this network needs tables of over {MAX_ENTRIES:,} entries: "
-            "its variables are too densely connected, or have too many values"
-        )
     return [*order, *last], total
 
 
@@ -77,7 +96,9 @@ class Network:
 
     def _eliminate(self, last: Sequence[str]) -> tuple[dict[str, Potential], Array]:
         """Each variable's distribution given those eliminated after it, and the total mass."""
-        order, total = elimination_order([p.names for p in self.potentials], self.sizes, last)
+        order, total = elimination_order(
+            [p.names for p in self.potentials], self.sizes, last, self.batch
+        )
         if self.batch > 1 and total * self.batch > BATCH_ENTRIES:
             raise TooWide(total * self.batch / BATCH_ENTRIES)
         rank = {name: i for i, name in enumerate(order)}
@@ -133,7 +154,10 @@ class Network:
         """Log probabilities, with an axis for each name and then the batch."""
         if names not in self._joints:
             cliques = (self.beliefs[name] for name in names)
-            if clique := next((c for c in cliques if set(names) <= set(c.names)), None):
+            if len(names) == 1:  # a variable leads its own clique
+                whole = self.beliefs[names[0]].log
+                log = log_sum(whole.reshape(len(whole), -1, whole.shape[-1]), 1)
+            elif clique := next((c for c in cliques if set(names) <= set(c.names)), None):
                 log = self._spread(self._margin(clique, names), names)
             else:
                 conditionals = self._eliminate(names)[0]

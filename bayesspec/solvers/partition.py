@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from itertools import repeat
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from bayesspec.arrays import Array
 from bayesspec.errors import error
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.ranges import Range, value_range
-from bayesspec.expressions.tree import ONE, Call, Constant, Name
+from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, number
 from bayesspec.model.factors import Factor
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist, Variable
@@ -135,14 +136,26 @@ def potential(
     )
 
 
+def _axis_index(expr: Expr, size: int, domains: Mapping[str, Array]) -> slice | int | None:
+    if isinstance(expr, Name):
+        return slice(None) if len(domains[expr.name]) == size else None
+    seen = number(expr)
+    return int(seen) if seen is not None and 0 <= seen < size else None
+
+
 def factor_potential(factor: Factor, domains: Mapping[str, Array], batch: int) -> Potential:
     match factor.dist.args.get("p"):
-        case Call(op="table_row", args=(Constant(value=table), *given)) if (
-            factor.weight == ONE
-            and all(isinstance(x, Name) for x in (*given, factor.value))
-            and tuple(len(domains[x.identity]) for x in (*given, factor.value)) == table.shape
-            and len(factor.names) == table.ndim
-        ):  # a table of labels given labels is already a potential
-            names = tuple(x.identity for x in (*given, factor.value))
-            return Potential(names, np.log(table)[..., None])
+        case Call(op="table_row", args=(Constant(value=table), *given)) if factor.weight == ONE:
+            # A table of labels given labels is already a potential, once sliced at what is seen.
+            axes = (*given, factor.value)
+            index = tuple(map(_axis_index, axes, table.shape, repeat(domains)))
+            names = tuple(x.name for x in axes if isinstance(x, Name))
+            if None not in index and len(names) == len(factor.names):
+                return Potential(names, np.log(table[index])[..., None])
+        case Call(op="stack", args=shares) if factor.weight == ONE and isinstance(
+            factor.value, Name
+        ):
+            name, chances = factor.value.name, list(map(number, shares))
+            if None not in chances and tuple(domains[name]) == factor.dist.values:
+                return Potential((name,), np.log(np.array(chances))[:, None])
     return potential(factor.log_total, factor.names, domains, batch, factor.rows)

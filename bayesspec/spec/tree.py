@@ -30,13 +30,16 @@ def tree_from_python(root: object) -> Tree:
         if len(path) > limits.MAX_DEPTH:
             raise error("limit", limits.TOO_DEEP, path[:2])
         value = _without_numpy(value)
-        if isinstance(value, Mapping):
+        if isinstance(value, dict | Mapping):
             entries: dict[str, Tree] = {}
             for key, item in value.items():
-                name = str(_text(_without_numpy(key), path))
+                name = key if type(key) is str else str(_text(_without_numpy(key), path))
                 if name in entries:
                     raise error("spec", f"the key {name} is repeated", (*path, name))
-                entries[name] = convert(item, (*path, name))
+                if type(item) is float and item == item:  # most of a probability table
+                    entries[name], nodes = repr(item), nodes + 1
+                else:
+                    entries[name] = convert(item, (*path, name))
             return entries
         if isinstance(value, Iterable) and not isinstance(value, str | bytes | set | frozenset):
             return [convert(item, (*path, index)) for index, item in enumerate(value)]
