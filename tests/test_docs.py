@@ -13,7 +13,7 @@ import bayesspec
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FILES_THE_DOCS_ASSUME = {"visits.csv": "n,y\n20,1\n30,4\n"}
+FILES_THE_DOCS_ASSUME = {"visits.csv": "month,n,y,good\n1,20,1,1\n2,30,4,0\n"}
 
 
 def blocks(page, language):

@@ -114,8 +114,8 @@ class _Lowering:
                 needed |= source.parents
                 kept.append(source)
         groups = max([1, *[self.posterior.sizes.get(name, 1) for name in expr.names]])
-        sources = _discrete_first(kept[::-1])
-        part = Part(lowered, sources, self.posterior.batch, self._length(expr), groups)
+        ordered = _discrete_first(kept[::-1])
+        part = Part(lowered, ordered, self.posterior.batch, self._length(expr), groups)
         for tracer in self.tracers.values():
             part = tracer.finished(part)
         return part

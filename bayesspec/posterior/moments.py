@@ -170,7 +170,7 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
 
 
 def _is_held_by_others(part: Part, posterior: Posterior) -> bool:
-    """Hundreds of groups leave their shared location and scale no tails that one effect could feel."""
+    """Hundreds of groups leave their shared parameters no tails that one effect could feel."""
     is_effect = part.leaf is not None and part.groups >= 200
     return is_effect and value_range(part.expr, posterior.ranges) == (-math.inf, math.inf)
 

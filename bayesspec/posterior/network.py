@@ -63,9 +63,8 @@ def _greedy_order(
 
     def cost(name: str) -> tuple[int, int]:
         others = neighbours[name]
-        fill = by_fill and sum(
-            sizes[a] * sizes[b] for a in others for b in others - neighbours[a] if a < b
-        )
+        gaps = ((a, b) for a in others for b in others - neighbours[a] if a < b)
+        fill = sum(sizes[a] * sizes[b] for a, b in gaps) if by_fill else 0
         return fill, sizes[name] * math.prod([sizes[other] for other in others])
 
     costs = {name: cost(name) for name in sizes if name not in last}

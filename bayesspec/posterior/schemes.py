@@ -179,10 +179,10 @@ def _is_rough(part: Part) -> bool:
                 return True
         elif isinstance(source, Draw) and part.moving_ends(source) and part.dimension > 2:
             return True
-        elif isinstance(source, Draw) and source.discrete and source.name in part.expr.names:
-            if (source.parents & part.expr.names) - part.discrete:
-                return True  # no line runs through a discrete child, so each of its values jumps
-    return False
+    # No line runs through a discrete child, so each of its values makes a jump.
+    counts = [s for s in part.sources if isinstance(s, Draw) and s.discrete]
+    names = part.expr.names
+    return any(s.name in names and (s.parents & names) - part.discrete for s in counts)
 
 
 def refine(

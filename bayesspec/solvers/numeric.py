@@ -159,9 +159,6 @@ class Density:
         count = int(np.clip(3e6 / max(block.width for block in numerical) / 10, 2, 24))
         chosen = np.searchsorted(np.cumsum(nodes.weights), (np.arange(count) + 0.5) / count)
         values = self.coordinates.values(nodes.points[chosen, None, :])
-        return any(
-            [
-                block.refined(values, np.full(count, 1 / count), grid.tolerance)
-                for block in numerical
-            ]
-        )
+        weights = np.full(count, 1 / count)
+        changed = [block.refined(values, weights, grid.tolerance) for block in numerical]
+        return any(changed)

@@ -40,7 +40,7 @@ def find_blocks(
     def uses(name: str) -> list[Factor]:
         return [f for f in factors if name in f.names and f is not priors[name]]
 
-    order = sorted(list(unknowns)[::-1], key=lambda name: -sizes.get(name, 1))
+    order = sorted(unknowns, key=lambda name: sizes.get(name, 1))[::-1]
     for name in [name for name in order if name not in reasons]:
         own = {priors[name], *uses(name)}
         is_alone = len(unknowns) == 1 and all(target_of(f, name) for f in own)

@@ -46,7 +46,7 @@ def _named(scalars: dict[str, list[Name]], expr: Expr) -> Expr:
     if not isinstance(expr, Call) or expr.names.isdisjoint(scalars):
         return expr
     if _is_pick(expr, scalars) and (at := positions_of(expr)) is not None and np.ptp(at) == 0:
-        return scalars[expr.args[0].identity][at[0]]
+        return scalars[expr.args[0].identity][int(at[0])]
     return map_args(expr, partial(_named, scalars))
 
 

@@ -116,7 +116,7 @@ class LinearNormal(Block, Gaussian):
         """
         k = len(self.layout.local)
         rows = [block[..., r, :, :] for block in local for r in range(block.shape[-3])]
-        pivots = []
+        pivots: list[Array] = []
         for _ in range(k):  # each turn clears the first column, which is then dropped
             involved = [row for row in rows if row[..., 0, :].any()]
             rows = [row[..., 1:, :] for row in rows if not row[..., 0, :].any()]

@@ -22,7 +22,7 @@ class Tally:
         self.counts = counts.astype(float)
 
     def log_rising(self, start: Array) -> Array:
-        """The sum of log Γ(start + s) / Γ(start); Stirling's series keeps a large start's digits."""
+        """Σ log Γ(start + s) / Γ(start). Stirling's series keeps a large start's digits."""
         s, end = self.values, start + self.values
         direct = special.gammaln(end) - special.gammaln(start)
         if (is_large := start > _STIRLING_FROM).any():
