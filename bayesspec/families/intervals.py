@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.families.base import Distribution
-from bayesspec.families.moments import log_interval_mass, log_sliver_mass
+from bayesspec.families.moments import log_interval_mass, log_sliver_mass, log_spread_mass
 from bayesspec.families.numerics.elementwise import (
     Values,
     anywhere,
@@ -51,6 +51,7 @@ def _log_direct_mass(law: Distribution, lower: Values, upper: Values, wanted: Va
     if law.discrete:
         return log_interval_mass(law, lower, upper)
     value = log_sliver_mass(law, lower, upper)
-    if anywhere(wanted & np.isnan(value)):
-        value = np.where(np.isnan(value), log_interval_mass(law, lower, upper), value)
+    for slower in (log_spread_mass, log_interval_mass):
+        if anywhere(wanted & np.isnan(value)):
+            value = np.where(np.isnan(value), slower(law, lower, upper), value)
     return value

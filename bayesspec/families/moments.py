@@ -57,6 +57,18 @@ def log_sliver_mass(law: Distribution, lower: Values, upper: Values) -> Values:
     return np.where(variation < 0.05, height + np.log(mass), np.nan)
 
 
+def log_spread_mass(law: Distribution, lower: Values, upper: Values) -> Values:
+    """The same where the density of log X is nearly constant, as under a very vague shape."""
+    span = np.log(upper / lower)
+    height = law.logpdf(lower) + np.log(lower)
+    mass, variation = 0.0, 0.0
+    for node, weight in zip(*gauss_legendre(6), strict=True):
+        change = law.logpdf(lower * np.exp(span * node)) + np.log(lower) + span * node - height
+        mass = mass + span * weight * np.exp(change)
+        variation = np.maximum(variation, np.abs(change))
+    return np.where((variation < 0.05) & (lower > 0), height + np.log(mass), np.nan)
+
+
 def _centre(law: Distribution, lower: Values, upper: Values) -> Values:
     centre = law.mean()
     if law.discrete:
