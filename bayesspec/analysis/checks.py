@@ -73,11 +73,11 @@ def _statistics(fit: Fit, factor: Factor, rng: np.random.Generator) -> dict[str,
     replicated: list[Array] = []
     for start in range(0, count, step):
         size = min(step, count - start)
-        pair = _data_and_replicate(
+        pair = data_and_replicate(
             factor, draw(fit.posterior, factor.names, size, rng), (size, 1, width), rng
         )
         for found, values in zip((seen, replicated), pair, strict=True):
-            found.append(_of(values.reshape(len(values), -1)[:, picked]) + np.zeros(size))
+            found.append(statistic_of(values.reshape(len(values), -1)[:, picked]) + np.zeros(size))
     observed, replicates = np.hstack(seen), np.hstack(replicated)
     chances = (replicates >= observed - 1e-12 * np.abs(observed)).mean(axis=1)
     return {
@@ -90,7 +90,7 @@ def _statistics(fit: Fit, factor: Factor, rng: np.random.Generator) -> dict[str,
     }
 
 
-def _data_and_replicate(
+def data_and_replicate(
     factor: Factor, values: Values, shape: tuple[int, ...], rng: np.random.Generator
 ) -> tuple[Array, Array]:
     dist, data = instantiate(factor.dist, values), evaluate(factor.value, {})
@@ -116,7 +116,7 @@ def _completed(dist: Censored, x: Array, shape: tuple[int, ...], rng: np.random.
     return np.where(is_censored & (mass > 0), np.clip(drawn, lower, upper), x)
 
 
-def _of(values: Array) -> Array:
+def statistic_of(values: Array) -> Array:
     mean = values.mean(axis=1)
     sd = np.sqrt(((values - mean[:, None]) ** 2).sum(axis=1) / (values.shape[1] - 1))
     return np.stack([mean, sd, values.min(axis=1), values.max(axis=1)])

@@ -52,21 +52,21 @@ def _curves(answers: Answers, maxima: Maxima, name: str, k: int) -> tuple[dict[s
     posterior, failure = Law(answers.fit.posterior, expr), ""
     log_at, peak = None, np.nan
     try:
-        log_at, peak = _likelihood(maxima, maxima.likelihoods.element(Name(name), k))
+        log_at, peak = likelihood_curve(maxima, maxima.likelihoods.element(Name(name), k))
     except SpecError as cause:
         failure = str(cause)
     x = _points(posterior, _prior_bulk(answers, expr), peak)
     if len(answers.job.spec.prior) > 1 and not posterior.discrete:
         # At an end of its range, a parameter leaves the others nothing sound to climb.
         x = x[~np.isin(x, np.ravel(posterior.ends)) | (x == peak)]
-    columns = {"prior": _prior(answers, name, expr, k, x), "posterior": _heights(posterior, x)}
+    columns = {"prior": _prior(answers, name, expr, k, x), "posterior": heights_of(posterior, x)}
     log = log_at(x) if log_at else None
     columns |= {"likelihood": None if log is None else np.exp(log), "log_likelihood": log}
     listed = {key: None if y is None else list(map(finite, y)) for key, y in columns.items()}
     return {"x": x.tolist(), **listed}, failure
 
 
-def _likelihood(maxima: Maxima, expr: Expr) -> tuple[Callable[[Array], Array], float]:
+def likelihood_curve(maxima: Maxima, expr: Expr) -> tuple[Callable[[Array], Array], float]:
     maximum = maxima.of(expr)
     likelihood, elsewhere = maximum.likelihood, maxima.log_elsewhere(maximum)
     peak = float(likelihood.at(expr, maximum.on_boundary[None])[0])
@@ -113,7 +113,7 @@ def _points(posterior: Law, prior_bulk: Array, peak: float) -> Array:
     return np.unique(np.round(x) if posterior.discrete else x)
 
 
-def _heights(law: Law, x: Array) -> Array:
+def heights_of(law: Law, x: Array) -> Array:
     if (table := law.table) is not None:
         at = np.minimum(np.searchsorted(table.values, x), len(table.values) - 1)
         return np.where(table.values[at] == x, table.probabilities[at, 0, 0], 0.0)
@@ -127,5 +127,5 @@ def _prior(answers: Answers, name: str, expr: Expr, k: int, x: Array) -> Array |
         return np.ravel(np.exp(instantiate(own, {}).logpdf(x)))
     with suppress(SpecError):
         if law := answers.prior_law(expr):
-            return _heights(law, x)
+            return heights_of(law, x)
     return None

@@ -75,7 +75,9 @@ def resolve(text: str, model: Model) -> Path:
     if (element is None) != (elements is None):
         cause = f"needs an element, as in {name}[{elements[0]}]" if elements else "has no elements"
         raise error("spec", f"in {text}, {name} {cause}", fragment=text)
-    position = positions_among((element.strip("\"'"),), elements, name)[0] if elements else 0
+    position = (
+        positions_among((_unquoted(element, elements),), elements, name)[0] if elements else 0
+    )
     if section in SUMMARIES and quantity:
         field = _summary_field(text, field, key, quantity)
     elif (
@@ -92,8 +94,12 @@ def resolve(text: str, model: Model) -> Path:
     return Path(text, section, name, position, field)
 
 
+def _unquoted(label: str, known: tuple[str, ...]) -> str:
+    return label if label in known else label.strip("\"'")
+
+
 def _summary_field(text: str, field: str, key: str | None, quantity: Quantity) -> str:
-    key = key and key.strip("\"'")
+    key = key and _unquoted(key, quantity.labels or ())
     if field in BY_VALUE and key is not None:
         if quantity.labels:
             positions_among((key,), quantity.labels, text)

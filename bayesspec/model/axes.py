@@ -34,7 +34,8 @@ def counting(length: int) -> Levels:
 
 
 def label_of(value: float) -> str:
-    return str(int(value)) if float(value).is_integer() and abs(value) < 1e15 else repr(value)
+    value = float(value)  # numpy's repr names its type
+    return str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(value)
 
 
 def numbers_of(labels: Levels) -> tuple[float, ...] | None:

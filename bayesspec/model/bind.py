@@ -171,16 +171,16 @@ def _row_weights(variable: Variable, bound: Variable, checker: Checker) -> tuple
     repeat = evaluate(bound.repeat, {})
     checker.repeats(variable, repeat)
     rows = Factor(bound.name, bound.value, bound.dist, bound.repeat).rows
-    lead = max(map(_lagged_rows, [variable.value or ONE, *variable.dist.expressions()]))
+    lead = max(map(lagged_rows, [variable.value or ONE, *variable.dist.expressions()]))
     counted = np.atleast_2d(repeat * (np.arange(rows) >= lead))
     return counted * ~empty, counted * empty
 
 
-def _lagged_rows(expr: Expr) -> float:
+def lagged_rows(expr: Expr) -> float:
     if not isinstance(expr, Call):
         return 0
     own = (number(expr.args[1]) or 0) if expr.op == "lag" else 0
-    return own + max(map(_lagged_rows, expr.args), default=0)
+    return own + max(map(lagged_rows, expr.args), default=0)
 
 
 def _prior_powers(unknowns: dict[str, Variable], records: Records) -> dict[str, Expr]:

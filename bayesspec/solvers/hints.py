@@ -32,7 +32,7 @@ def _fixed_roots(expr: Expr, name: str) -> Array:
     return np.asarray(roots[np.isfinite(roots)])
 
 
-def _arguments(factors: Sequence[Factor], role: str) -> Iterator[tuple[Factor, Expr, Expr, bool]]:
+def arguments_of(factors: Sequence[Factor], role: str) -> Iterator[tuple[Factor, Expr, Expr, bool]]:
     """Each location or scale, with its factor's value on that scale and whether it has a corner."""
     for factor in factors:
         for leaf in factor.dist.leaves():
@@ -50,14 +50,14 @@ def _arguments(factors: Sequence[Factor], role: str) -> Iterator[tuple[Factor, E
 
 def residuals(factors: Sequence[Factor]) -> list[Expr]:
     """Expressions that are zero where a location meets its factor's value."""
-    return [arg - value for _, value, arg, _ in _arguments(factors, "location")]
+    return [arg - value for _, value, arg, _ in arguments_of(factors, "location")]
 
 
 def suggested(name: str, factors: Sequence[Factor]) -> Array:
     found = [_fixed_roots(residual, name) for residual in residuals(factors)]
-    if any(name in arg.names for _, _, arg, _ in _arguments(factors, "scale")):
+    if any(name in arg.names for _, _, arg, _ in arguments_of(factors, "scale")):
         seen = [
-            evaluate(value, {}) for f, value, _, _ in _arguments(factors, "scale") if f.observed
+            evaluate(value, {}) for f, value, _, _ in arguments_of(factors, "scale") if f.observed
         ]
         found += [np.nanstd(x) * np.array([0.03, 0.3, 1]) for x in seen if np.isfinite(x).sum() > 1]
     return np.concatenate([np.empty(0), *found])
@@ -65,7 +65,7 @@ def suggested(name: str, factors: Sequence[Factor]) -> Array:
 
 def breaks(factors: Sequence[Factor], *, walls: bool = False) -> list[Expr]:
     """Expressions at whose zeros the density has a corner or a jump."""
-    zeros = [arg - value for _, value, arg, kinked in _arguments(factors, "location") if kinked]
+    zeros = [arg - value for _, value, arg, kinked in arguments_of(factors, "location") if kinked]
     zeros += [switch for factor in factors for x in factor.expressions() for switch in switches(x)]
     if walls:
         zeros += [end - f.value for f in factors for end in support(f.dist) if end.names]

@@ -24,7 +24,7 @@ from bayesspec.posterior.rules import leading
 from bayesspec.posterior.steps import Closed
 from bayesspec.solvers.blocks import CHUNK
 from bayesspec.solvers.groups.peaks import climb
-from bayesspec.solvers.hints import _arguments
+from bayesspec.solvers.hints import arguments_of
 from bayesspec.solvers.numeric import Density
 
 ERROR = 1e-7
@@ -102,7 +102,7 @@ class _Rule:
         """Where a peak may be: in the prior's bulk, or at a value that some row points to."""
         prior = instantiate(self.axis.variable.dist, {})
         found = [prior.quantile(leading(np.array([0.5, 0.02, 0.16, 0.84, 0.98]), 2))]
-        for _, value, location, _ in _arguments(self.density.terms, "location"):
+        for _, value, location, _ in arguments_of(self.density.terms, "location"):
             form = linear_form(location - value, {self.name})
             if form is not None and (location - value).names == {self.name}:
                 slope = evaluate(form.slope, {})

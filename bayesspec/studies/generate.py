@@ -12,7 +12,7 @@ from bayesspec.errors import SpecError, error
 from bayesspec.expressions.evaluate import REDUCTIONS, Values, evaluate, fold
 from bayesspec.expressions.tree import Call, Expr, Name, map_args, walk
 from bayesspec.model.axes import label_of, number_of
-from bayesspec.model.bind import _lagged_rows
+from bayesspec.model.bind import lagged_rows
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Input, Model, Variable
 from bayesspec.posterior.draws import sample
@@ -61,7 +61,7 @@ class Generator:
         exprs = [x for v in self.outcomes for x in (v.value, *v.dist.expressions()) if x]
         lags = [n for x in exprs for n in walk(x) if isinstance(n, Call) and n.op == "lag"]
         self.is_sequential = any(not self.drawn.isdisjoint(lag.names) for lag in lags)
-        self.lead = int(max(map(_lagged_rows, exprs), default=0))
+        self.lead = int(max(map(lagged_rows, exprs), default=0))
 
     def _target(self, variable: Variable) -> str:
         """The input that an outcome is written to: itself, or the column it is defined from."""
@@ -108,7 +108,7 @@ class Generator:
             self._store(values, target, np.nan_to_num(values[target]), slice(None))
         if not self.is_sequential:
             for variable in self.outcomes:
-                first = int(max(map(_lagged_rows, variable.dist.expressions()), default=0))
+                first = int(max(map(lagged_rows, variable.dist.expressions()), default=0))
                 self._draw(variable, values, slice(first, None), rows)
             return
         if rows > MOST_IN_SEQUENCE:

@@ -128,3 +128,18 @@ sensitivity: {s: {vary: {y: [1, 7]}}}""")
 def test_mistakes_in_a_table_are_located(table, words):
     error = refusal(spec("conjugate", rest=f"sensitivity:\n  s:\n    {table}"))
     assert (words in error.message, error.line) == (True, 8)
+
+
+def test_tracked_values_and_levels_are_found_however_they_are_spelt():
+    result = solved("""
+parameter_space: {q: {per: size}}
+prior: {p: {0.3: 0.2, 0.5: 0.8}, q: "Beta(1, 1)"}
+sampling_model: {y: "Binomial(1, p)", z: "Bernoulli(q[size])"}
+data: {y: [1, 1], z: [1, 0], size: ['12"', small]}
+report:
+  updates: row
+  track: ["posterior.p.probabilities[0.3]", 'posterior.q[12"].mean']
+""")
+    last = result.to_dict()["updates"][-1]
+    assert last["posterior.p.probabilities[0.3]"] == pytest.approx(0.018 / 0.218)
+    assert last['posterior.q[12"].mean'] == pytest.approx(2 / 3)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayesspec.analysis.answers import Answers
-from bayesspec.analysis.checks import STATISTICS, _data_and_replicate, _of
+from bayesspec.analysis.checks import STATISTICS, data_and_replicate, statistic_of
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.model.factors import Factor, rows_are_separate, some_rows
@@ -44,7 +44,7 @@ def _replicates(answers: Answers, factor: Factor) -> Array:
     count = int(np.clip(NUMBERS // width, 10, 2000))
     rng = np.random.default_rng(answers.job.settings.seed)
     values = draw(answers.fit.posterior, factor.names, count, rng)
-    drawn = _data_and_replicate(factor, values, (count, 1, width), rng)[1].reshape(count, -1)
+    drawn = data_and_replicate(factor, values, (count, 1, width), rng)[1].reshape(count, -1)
     return drawn if is_separate else drawn[:, rows]
 
 
@@ -52,7 +52,7 @@ def _draw(answers: Answers, factor: Factor, check: VariableCheck) -> Plot:
     replicates = _replicates(answers, factor)
     known = [
         (name, own, values)
-        for name, values in zip(STATISTICS, _of(replicates), strict=True)
+        for name, values in zip(STATISTICS, statistic_of(replicates), strict=True)
         if (own := getattr(check, name)) and own.observed is not None
     ][: 1 if replicates.shape[1] == 1 else None]
     figure, panels = canvas.panels(len(known), 2.2)

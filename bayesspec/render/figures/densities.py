@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from bayesspec.analysis.answers import Answers
 from bayesspec.analysis.classical.maxima import Maxima
-from bayesspec.analysis.curves import _heights, _likelihood
+from bayesspec.analysis.curves import heights_of, likelihood_curve
 from bayesspec.analysis.paths import quantities
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError
@@ -154,11 +154,11 @@ def _curves(
     )
     law = Law(answers.fit.posterior, expr)
     x = _points(law, after, before)
-    y = _heights(law, x)
+    y = heights_of(law, x)
     top = _top(x, y)
     if subject.has_data and before.lower is not None and (prior := answers.prior_law(expr)):
         with suppress(SpecError):
-            heights = _heights(prior, x)
+            heights = heights_of(prior, x)
             axes.plot(x, heights, color=GREY, linestyle="--", label=names[0])
             top = max(top, min(_top(x, heights), 2.5 * top))
     if (relative := _relative_likelihood(subject, unknown, maxima, x)) is not None:
@@ -200,7 +200,7 @@ def _relative_likelihood(
     if size > MOST_PROFILED and not subject.result.curves:
         return None
     try:
-        log_at, peak = _likelihood(maxima, maxima.likelihoods.element(Name(unknown.name), 0))
+        log_at, peak = likelihood_curve(maxima, maxima.likelihoods.element(Name(unknown.name), 0))
         log = log_at(np.append(x, peak if np.isfinite(peak) else x[0]))
     except SpecError:
         return None
