@@ -38,6 +38,8 @@ class Scheme:
     axis: int = 0  # of a lattice, along which it is the line or is cut
     random: bool = False
     condensed: bool = False  # a grid is taken by a few nodes that stand in for it
+    combed: bool = False  # a lattice is taken by close nodes along the axis
+    top_level: int | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Builder:
 
     def build(self, values: Values | None = None) -> Cloud:
         """With the scheme's line, unless that is among the sources left out."""
+        if self.scheme.top_level is not None and self.level > self.scheme.top_level:
+            raise TooFine
         line = self.scheme.line
         self.riders = [] if line is None else self.part.descendants(line)
         self.rider_scores: dict[str, tuple[Array, Array]] = {}
@@ -235,7 +239,10 @@ class Builder:
                 t, widths = panel_rule(line.scan, cuts, min(self.level, 4))
                 self._afford(cloud, len(t) * (lined.weight.size // cloud.weight.size))
                 return lined.grown(line.place(t), widths * line.pdf(t))
-        nodes = source.condensed(self.level) if self.scheme.condensed else source.nodes(self.level)
+        if self.scheme.combed:
+            nodes = source.combed(self.scheme.axis, self.level)
+        else:
+            nodes = (source.condensed if self.scheme.condensed else source.nodes)(self.level)
         self._afford(cloud, len(nodes.weights))
         return cloud.grown(source.at_nodes(nodes, cloud.rank), leading(nodes.weights, cloud.rank))
 

@@ -22,7 +22,8 @@ from bayesspec.posterior.steps import Posterior
 EXACT, QUADRATURE, SAMPLED = 1e-9, 1e-6, 1e-2  # default tolerances
 SAMPLED_AIM = 3e-3
 MOST_JUMPS = 12
-MANY_ELEMENTS = 60
+MANY_ELEMENTS = 200
+FEWEST_POOLED = 16
 
 
 @dataclass(frozen=True)
@@ -106,21 +107,36 @@ def ranked_lines(part: Part, exprs: Sequence[Expr], discrete_too: bool) -> list[
 
 def _condensed(part: Part, line: Draw | None) -> Iterator[Scheme]:
     """Many groups pin their shared parameters down, so each group hardly varies across the grid."""
-    if (
-        max(part.width, part.groups) >= MANY_ELEMENTS
-        and part.grids
-        and not part.kinks
-        and not has_sobol_grid(part)
-    ):
+    is_many = part.groups >= MANY_ELEMENTS and part.width >= FEWEST_POOLED
+    if is_many and part.grids and not part.kinks and not has_sobol_grid(part):
         yield Scheme(line, condensed=True)
+
+
+def _blends(part: Part, leaf: Draw) -> Iterator[Scheme]:
+    """The ways to average a draw's own distribution over its parents."""
+    yield from _condensed(part, leaf)
+    source = part.sources[0]
+    is_on_lattice = isinstance(source, Integrated) and source.grid.method == "lattice"
+    if not is_on_lattice or len(part.sources) > 2 or leaf.discrete or part.kinks:
+        yield Scheme(leaf)
+        return
+    assert isinstance(source, Integrated)
+    yield Scheme(leaf, top_level=1)
+    centre, axes = source.centre_and_axes
+    points = np.stack([centre - axes, centre + axes])[..., None, None, None, :]
+    variances = np.log(leaf.make(source.at(points)).variance()) + np.zeros(points.shape[:-1])
+    changes = np.nan_to_num(np.abs(variances[1] - variances[0])).reshape(len(axes), -1)
+    yield Scheme(leaf, int(changes.sum(axis=1).argmin()), combed=True)  # where it stays as narrow
+    yield Scheme(leaf)
 
 
 def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[Scheme]:
     """In the order to try them. The last is random."""
     if not is_event and part.leaf is not None and not has_sobol_grid(part):
-        yield from _condensed(part, part.leaf)
-        yield Scheme(part.leaf)
-    cut = _can_be_cut(part, exprs)
+        yield from _blends(part, part.leaf)
+    # A line through the shared parameters solves every group again for each of them.
+    is_one_of_many = not is_event and part.leaf is not None and part.groups > FEWEST_POOLED
+    cut = _can_be_cut(part, exprs) and not is_one_of_many
     lines = ranked_lines(part, exprs, is_event) if cut or len(exprs) <= 2 else []
     if cut:
         yield from (scheme for scheme in lines if is_event or scheme.line is not part.leaf)
@@ -217,6 +233,8 @@ def refine(
                 break
             levels[chosen] = level + 1
             # Slow convergence is erratic, so two rules may agree by luck: distrust a sudden fall.
+            if any(s.condensed or s.combed or s.top_level is not None for s in chosen):
+                estimate = _pooled(estimate)
             measured = estimate.error
             if level >= 2 and chosen in errors:
                 floor = errors[chosen] / (100 if level == 2 else 6)
@@ -261,6 +279,13 @@ def refine(
     if best is None:
         raise too_large("this question needs more nodes than any rule can hold")
     return replace(best, met=np.asarray((best.excess(accepted) <= 1).all(axis=0)))
+
+
+def _pooled(estimate: Estimate) -> Estimate:
+    """Two rough rules may agree on one element by luck, so each is given the worst one's error."""
+    shares = np.nan_to_num(estimate.error / estimate.unit)
+    worst = shares.max(axis=(0, -1), keepdims=True) * estimate.unit
+    return replace(estimate, error=np.fmax(estimate.error, worst))
 
 
 def _better(old: Estimate, new: Estimate, tolerance: float) -> Estimate:

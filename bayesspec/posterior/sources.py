@@ -15,6 +15,7 @@ from bayesspec.expressions.tree import Call, Constant, Expr, Name, number
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
 from bayesspec.model.support import support
+from bayesspec.posterior.combed import combed
 from bayesspec.posterior.condensed import condensed
 from bayesspec.posterior.grid import Grid, Nodes
 from bayesspec.posterior.limits import TooFine, TooWide
@@ -94,9 +95,17 @@ class Integrated:
         if level > 2:
             raise TooFine
         key = self.grid, level
-        if key not in self.step.few:
-            self.step.few[key] = condensed(self.nodes(0), *self.centre_and_axes, 3 + level)
-        return self.step.few[key]
+        if key not in self.step.made:
+            self.step.made[key] = condensed(self.nodes(0), *self.centre_and_axes, 3 + level)
+        return self.step.made[key]
+
+    def combed(self, axis: int, level: int) -> Nodes:
+        key = self.grid, axis, level
+        if key not in self.step.made:
+            if (lines := self.grid.lines(axis, min(max(level - 1, 0), 1))) is None:
+                raise TooFine
+            self.step.made[key] = combed(lines, 6 * 2.0**level)
+        return self.step.made[key]
 
     def at(self, points: Array) -> dict[str, Array]:
         """The values at points shaped (..., probe, batch, 1, d)."""

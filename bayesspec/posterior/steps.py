@@ -94,7 +94,7 @@ class OnGrid:
     led_by: Callable[[str], "OnGrid | None"]
     # The same density with some unknowns held within intervals; None where it has no mass.
     restricted: Callable[[Mapping[str, Range]], Grid | None]
-    few: dict[tuple[Grid, int], Nodes] = field(default_factory=dict)
+    made: dict[tuple[object, ...], Nodes] = field(default_factory=dict)
     placed: dict[tuple[Nodes, int], dict[str, Array]] = field(default_factory=dict)
 
 

@@ -48,3 +48,31 @@ def test_a_huge_strength_makes_no_false_mode(strength):
         weights @ kappa / weights.sum(), rel=1e-7
     )
     assert result.log_evidence == pytest.approx(logs.max() + np.log(weights.sum() / 400), abs=1e-6)
+
+
+@pytest.mark.parametrize(("groups", "spread"), [(40, 0.3), (250, 1.0)])
+def test_effects_over_a_lattice_with_and_without_a_funnel(groups, spread):
+    rng = np.random.default_rng(8)
+    se = rng.uniform(0.5, 3, groups)
+    y = rng.normal(1, np.hypot(spread, se))
+    result = bayesspec.solve(
+        {
+            "parameter_space": {"t": {"per": "row"}},
+            "prior": {"mu": "StudentT(4, 0, 5)", "tau": "HalfCauchy(5)", "t": "Normal(mu, tau)"},
+            "sampling_model": {"y": "Normal(t[row], se)"},
+            "data": {"y": y.tolist(), "se": se.tolist()},
+        }
+    )
+    tau, mu = np.exp(np.linspace(-14, 1.5, 156))[:, None], np.linspace(-1, 3, 4001)
+    v = tau[..., None] ** 2 + se**2
+    squares = (np.log(v) + y**2 / v).sum(-1) - 2 * mu * (y / v).sum(-1) + mu**2 * (1 / v).sum(-1)
+    logs = -squares / 2 + np.log(tau) - np.log1p(tau**2 / 25) + stats.t.logpdf(mu, 4, 0, 5)
+    weights = np.exp(logs - logs.max())
+    assert result.status == "ok"
+    for k in range(4):
+        summary, variance = result.posterior[f"t[{k + 1}]"], 1 / (tau**-2 + se[k] ** -2)
+        given = stats.norm(variance * (mu / tau**2 + y[k] / se[k] ** 2), np.sqrt(variance))
+        for x, share in ((summary.median, 0.5), (summary.upper, 0.975)):
+            off = np.average(given.cdf(x), weights=weights) - share
+            miss = abs(off) / np.average(given.pdf(x), weights=weights)
+            assert miss < summary.error < 1e-4 * summary.sd
