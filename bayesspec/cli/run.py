@@ -1,7 +1,10 @@
 """`bayesspec run`."""
 
+import gc
+import importlib
 import os
 import signal
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
@@ -48,6 +51,7 @@ def command(
     The exit status is 0 when every spec and for_each record is ok, 1 when one is not, and 2 for a
     wrong call.
     """
+    _load_solvers()
     from bayesspec.batch.runner import run
     from bayesspec.cli.display import Display
     from bayesspec.cli.terminal import printable
@@ -66,3 +70,12 @@ def command(
         os._exit(128 + signal.SIGINT)  # without waiting for a thread that is still solving
     display.conclude(outcomes)
     raise SystemExit(int(any(outcome.status != "ok" for outcome in outcomes)))
+
+
+@cache
+def _load_solvers() -> None:
+    """Imports make many objects and no garbage, so the collector never looks at them."""
+    gc.disable()
+    importlib.import_module("bayesspec.batch.runner")
+    gc.freeze()
+    gc.enable()
