@@ -69,7 +69,7 @@ class Answers:
         return replace(prior, steps=steps)
 
     def note(self, what: str, met: Array) -> None:
-        if not np.asarray(met).all():
+        if np.count_nonzero(met) < np.size(met):
             missed = np.broadcast_to(~np.atleast_2d(met).all(axis=-1), self.batch)
             self.shortfalls[what] = missed | self.shortfalls.get(what, False)
 

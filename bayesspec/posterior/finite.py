@@ -40,10 +40,10 @@ class Table:
     def log_odds(self, values: Array | None = None) -> Array:
         """Of each value against all the rest, with no loss near certainty. NaN if not listed."""
         rest = np.log1p(-self.probabilities)
-        if (sure := self.log > -1e-3).any():
+        if np.count_nonzero(sure := self.log > -1e-3):
             rest = np.where(sure, log_sum(np.where(sure, -np.inf, self.log), 0), rest)
         odds = np.asarray(self.log - rest)
-        if values is None or np.array_equal(values, self.values):
+        if values is None or values.tobytes() == self.values.tobytes():
             return odds
         at = np.minimum(np.searchsorted(self.values, values), len(self.values) - 1)
         return np.where((self.values[at] == values)[:, None, None], odds[at], np.nan)
@@ -54,7 +54,7 @@ def network_table(posterior: Posterior, name: Name) -> Table | None:
     if network is None or name.name not in network.domains:
         return None
     log = np.minimum(network.joint((name.name,))[:, :, None], 0)
-    error = np.full(log.shape[1:], max(posterior.network_error, 1e-14))
+    error = np.zeros(log.shape[1:]) + max(posterior.network_error, 1e-14)
     return Table(network.domains[name.name], log, error, np.array(True))
 
 

@@ -272,9 +272,8 @@ class Law:
     def mode(self) -> Array:
         """The density's peak, or an atom that outweighs it all; NaN if the density is flat."""
         if (found := self.table) is not None:
-            return np.asarray(
-                found.values[(found.log >= found.log.max(axis=0) - 1e-12).argmax(axis=0)]
-            )
+            is_top = found.log >= np.maximum.reduce(found.log) - 1e-12
+            return np.asarray(found.values[is_top.argmax(axis=0)])
         if self.closed is not None and (known := self.closed.mode()) is not None:
             return self._column(known)
         approximation, chart = self.approximation, self.chart

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from operator import itemgetter
 
 import numpy as np
@@ -12,6 +12,7 @@ from bayesspec.arrays import Array
 from bayesspec.posterior.limits import TooWide, too_large
 
 MAX_ENTRIES = 60_000_000
+_WHOLE = slice(None)
 SMALL_ENTRIES = 20_000
 BATCH_ENTRIES = 4_000_000
 
@@ -112,9 +113,8 @@ class Network:
         for name in order:
             scope = {name}.union(*[potential.names for potential in buckets[name]])
             names = tuple(sorted(scope, key=rank.__getitem__))
-            log = np.zeros((self.sizes[name], *(1,) * len(names)))
-            for potential in buckets[name]:
-                log = log + self._spread(potential, names)
+            terms = [self._spread(potential, names) for potential in buckets[name]]
+            log = reduce(np.add, terms) if terms else np.zeros((self.sizes[name], 1))
             message = log_sum(log, 0)
             conditionals[name] = Potential(names, np.fmax(log - message, -np.inf))
             if names[1:]:
@@ -127,9 +127,12 @@ class Network:
         own = potential.names
         if own == names:
             return potential.log
-        axes = [own.index(name) for name in names if name in own]
-        shape = [potential.log.shape[own.index(name)] if name in own else 1 for name in names]
-        return potential.log.transpose(*axes, len(own)).reshape(*shape, -1)
+        axes, index = [], []
+        for name in names:
+            index.append(_WHOLE if name in own else None)
+            if name in own:
+                axes.append(own.index(name))
+        return potential.log.transpose(*axes, len(own))[tuple(index)]
 
     def _margin(self, potential: Potential, names: Sequence[str]) -> Potential:
         summed = tuple(i for i, name in enumerate(potential.names) if name not in names)

@@ -37,7 +37,7 @@ def _strict_json(value: Any) -> Any:
             raise ValueError(f"{value} is not a finite number")
         return float(value)
     if isinstance(value, dict):
-        return {str(key): _strict_json(item) for key, item in value.items()}
+        return {str(key): x if type(x) is str else _strict_json(x) for key, x in value.items()}
     if isinstance(value, list | tuple):
         return [_strict_json(item) for item in value]
     if hasattr(value, "tolist"):

@@ -75,7 +75,8 @@ def parse_spec(text: str | bytes, file: str) -> Document:
 
 def spec_from_mapping(mapping: Mapping[Any, Any]) -> Document:
     tree = tree_from_python(mapping)
-    return Document(validate(tree), hashlib.sha256(json.dumps(tree).encode()).hexdigest())
+    text = json.dumps(tree, check_circular=False)
+    return Document(validate(tree), hashlib.sha256(text.encode()).hexdigest())
 
 
 def _decode(content: bytes, file: str) -> str:
