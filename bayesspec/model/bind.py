@@ -124,10 +124,6 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
 
 
 def _with_data(variable: Variable, known: Mapping[str, Expr]) -> Variable:
-    shares = variable.dist.args.get("p")
-    is_table = isinstance(shares, Call) and shares.op == "table_row" and variable.value is None
-    if is_table and not (variable.lower or variable.upper or variable.dist.names & known.keys()):
-        return variable  # there is nothing to fold
     dist = chosen_case(variable.dist.map(lambda expr: fold(expr, known)))
     folded = {
         key: fold(expr, known)

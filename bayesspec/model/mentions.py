@@ -10,7 +10,6 @@ from bayesspec.expressions.tree import Call, Expr
 from bayesspec.spec import Cases, Spec
 
 ACROSS_ROWS = ("lag()", "sum()", "mean()", "sd()", "count()")
-_NUMERALS = "0123456789."
 
 
 def _texts(entry: Any) -> Iterator[str]:
@@ -19,10 +18,10 @@ def _texts(entry: Any) -> Iterator[str]:
     while pending:
         kind = type(item := pending.pop())
         if kind is str:
-            if item.strip(_NUMERALS):
+            if item.strip("0123456789."):
                 yield item
         elif kind is dict:
-            pending += [x for x in item.values() if type(x) is not str or x.strip(_NUMERALS)]
+            pending.extend(item.values())
         elif kind is list or kind is tuple:
             pending.extend(item)
         elif kind is Cases:

@@ -23,7 +23,8 @@ EXACT, QUADRATURE, SAMPLED = 1e-9, 1e-6, 1e-2  # default tolerances
 SAMPLED_AIM = 3e-3
 MOST_JUMPS = 12
 MANY_ELEMENTS = 200
-FEWEST_POOLED = 16
+FEWEST_POOLED = 16  # elements whose errors vouch for one another
+MOST_FOR_LINES = 16  # groups
 
 
 @dataclass(frozen=True)
@@ -116,18 +117,20 @@ def _blends(part: Part, leaf: Draw) -> Iterator[Scheme]:
     """The ways to average a draw's own distribution over its parents."""
     yield from _condensed(part, leaf)
     source = part.sources[0]
-    is_on_lattice = isinstance(source, Integrated) and source.grid.method == "lattice"
-    if not is_on_lattice or len(part.sources) > 2 or leaf.discrete or part.kinks:
-        yield Scheme(leaf)
-        return
-    assert isinstance(source, Integrated)
-    yield Scheme(leaf, top_level=1)
+    is_plain = len(part.sources) <= 2 and not leaf.discrete and not part.kinks
+    if is_plain and isinstance(source, Integrated) and source.grid.method == "lattice":
+        yield Scheme(leaf, top_level=1)
+        yield Scheme(leaf, _steadiest_axis(source, leaf), combed=True)
+    yield Scheme(leaf)
+
+
+def _steadiest_axis(source: Integrated, leaf: Draw) -> int:
+    """The lattice's axis along which the draw's spread changes least."""
     centre, axes = source.centre_and_axes
     points = np.stack([centre - axes, centre + axes])[..., None, None, None, :]
     variances = np.log(leaf.make(source.at(points)).variance()) + np.zeros(points.shape[:-1])
     changes = np.nan_to_num(np.abs(variances[1] - variances[0])).reshape(len(axes), -1)
-    yield Scheme(leaf, int(changes.sum(axis=1).argmin()), combed=True)  # where it stays as narrow
-    yield Scheme(leaf)
+    return int(changes.sum(axis=1).argmin())
 
 
 def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[Scheme]:
@@ -135,7 +138,7 @@ def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[S
     if not is_event and part.leaf is not None and not has_sobol_grid(part):
         yield from _blends(part, part.leaf)
     # A line through the shared parameters solves every group again for each of them.
-    is_one_of_many = not is_event and part.leaf is not None and part.groups > FEWEST_POOLED
+    is_one_of_many = not is_event and part.leaf is not None and part.groups > MOST_FOR_LINES
     cut = _can_be_cut(part, exprs) and not is_one_of_many
     lines = ranked_lines(part, exprs, is_event) if cut or len(exprs) <= 2 else []
     if cut:
