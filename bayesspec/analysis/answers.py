@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -98,7 +98,7 @@ class Answers:
             assert law is not None
             summary = Summary(law, quantity.labels, level)
             if section == "posterior":
-                summary.before = cache(lambda: self._prior_table(quantity, chosen))
+                summary.before = partial(self._prior_table, quantity, chosen)
             done = work(summary)
             if not is_prior:
                 self.note(name, law.met)

@@ -70,8 +70,8 @@ def _by_value(summary: Summary, table: Table, element: int) -> Fields:
     keys = [summary.label(value) for value in table.values[shown].tolist()]
     listed = dict(zip(keys, chances[shown].tolist(), strict=True))
     fields: Fields = {"probabilities": dict.fromkeys(summary.labels or (), 0.0) | listed}
-    if summary.before() is not None:
-        logs = summary.by_value("log_bayes_factors")[shown, 0, element].tolist()
+    if (every := summary.log_bayes_factors) is not None:
+        logs = every[shown, 0, element].tolist()
         factors = [math.exp(log) if log < LARGEST_LOG else None for log in logs]
         fields["bayes_factors"] = dict(zip(keys, factors, strict=True))
         fields["log_bayes_factors"] = dict(zip(keys, map(finite, logs), strict=True))

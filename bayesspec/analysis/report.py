@@ -153,7 +153,8 @@ class Report:
             when = "prior" if section.startswith("prior") else "posterior"
             self.warn("no_moment", f"{name} has no {when} {what}: {next(iter(reasons.values()))}")
         if any(
-            None in own.get("bayes_factors", {}).values()
+            "bayes_factors" in own
+            and None in own["bayes_factors"].values()
             and any(abs(x or 0) > 700 for x in own["log_bayes_factors"].values())
             for own in found
         ):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -112,10 +113,15 @@ class Summary:
         assert table is not None
         if kind == "probabilities":
             return table.probabilities
-        if (before := self.before()) is None:
+        if (log := self.log_bayes_factors) is None:
             return np.full(table.log.shape, np.nan)
-        log = table.log_odds() - before.log_odds(table.values)
         return log if kind == "log_bayes_factors" else np.asarray(np.exp(log))
+
+    @cached_property
+    def log_bayes_factors(self) -> Array | None:
+        if (before := self.before()) is None or (table := self.law.table) is None:
+            return None
+        return np.asarray(table.log_odds() - before.log_odds(table.values))
 
     def described(self) -> dict[str, Any] | None:
         if self.labels or self.law.is_in_network or (closed := self.law.closed) is None:

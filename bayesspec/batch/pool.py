@@ -85,9 +85,18 @@ class _Worker:
         theirs.close()
 
 
+def keep_freed_memory() -> None:
+    """glibc returns freed arrays to the system, only to fault them in again for the next chunk.
+
+    It stops doing so for blocks smaller than one that it has seen freed: see mallopt(3).
+    """
+    bytes(30_000_000)
+
+
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    keep_freed_memory()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         while True:

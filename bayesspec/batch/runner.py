@@ -18,7 +18,7 @@ from bayesspec.batch.options import Options, Refused
 from bayesspec.batch.outcome import Answer, Observer, Outcome
 from bayesspec.batch.pool import WorkerDied
 from bayesspec.batch.stages import place_of, plan_stages
-from bayesspec.batch.tasks import Task, failed, result_bytes, solve_tasks, with_its_data
+from bayesspec.batch.tasks import Task, failed, load_tables, result_bytes, solve_tasks, with_its_data
 from bayesspec.batch.workers import Workers, open_workers
 from bayesspec.errors import Problem
 
@@ -70,7 +70,7 @@ class _Run:
         streamed = dict.fromkeys(entry for entry in due if entry.has_long_table)
         whole = [entry for entry in due if entry not in streamed]
         if streamed or len(whole) >= MANY_SPECS:
-            self.workers.start_pool()
+            self.workers.start_pool(load_tables if streamed else None)
         if not self.outcomes:
             self.observer.started(self.entries)
         for entry, outcome in last.items():

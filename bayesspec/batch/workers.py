@@ -23,10 +23,13 @@ class Workers:
         self.jobs, self.is_remote = jobs, cluster is not None
         self._exits, self._executor, self._patience = exits, cluster, PATIENCE
 
-    def start_pool(self) -> None:
+    def start_pool(self, prepare: Callable[[], None] | None = None) -> None:
+        """The workers `prepare` while this process is still finding their first tasks."""
         if self._executor is None and self.jobs > 1:
             self._executor = ProcessPool(self.jobs)
             self._exits.callback(self._executor.shutdown, cancel_futures=True)
+            for task in [prepare] * self.jobs if prepare else ():
+                self._executor.submit(task)
 
     def map(
         self, work: Callable[[T], R], tasks: Iterable[T], ordered: bool = False

@@ -11,6 +11,7 @@ from typing import get_args
 import click
 
 from bayesspec.batch.options import Options, Refused, TableFormat
+from bayesspec.batch.pool import keep_freed_memory
 from bayesspec.cli.options import data_file, set_values, spec_paths
 
 
@@ -79,3 +80,4 @@ def _load_solvers() -> None:
     importlib.import_module("bayesspec.batch.runner")
     gc.freeze()
     gc.enable()
+    keep_freed_memory()

@@ -4,6 +4,7 @@ Values are float arrays shaped (..., batch, element), where the last axis runs o
 elements or the data's rows. Truth is 1 or 0, and a label is its position.
 """
 
+import operator
 from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import TypeAlias
@@ -96,7 +97,7 @@ def _whole(vector: Array) -> Array:
 
 
 def _table_row(table: Array, *positions: Array) -> Array:
-    known = reduce(np.add, positions) >= 0
+    known = np.asarray(sum(positions)) >= 0
     rows = table[tuple(np.fmax(position, 0).astype(np.intp) for position in positions)]
     return np.asarray(rows if known.all() else np.where(known[..., None], rows, np.nan))
 
@@ -212,4 +213,5 @@ def fold(expr: Expr, known: Mapping[str, Expr]) -> Expr:
             return args[1]
         if (test.value == 0).all():
             return args[2]
-    return Call(expr.op, *args)
+    is_same = not expr.keywords and all(map(operator.is_, args, expr.args))
+    return expr if is_same else Call(expr.op, *args)

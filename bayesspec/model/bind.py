@@ -135,7 +135,8 @@ def _with_data(variable: Variable, known: Mapping[str, Expr]) -> Variable:
         whole = np.round(value.value)  # 100 * 0.07 is the count 7
         near = np.abs(value.value - whole) <= 1e-14 * np.abs(whole)
         folded["value"] = Constant(np.where(near, whole, value.value), value.by_row)
-    return variable.model_copy(update={"dist": dist, **folded})
+    is_same = dist is variable.dist and not folded
+    return variable if is_same else variable.model_copy(update={"dist": dist, **folded})
 
 
 def _check_domains(

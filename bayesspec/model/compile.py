@@ -1,6 +1,6 @@
 """Compile a spec, given its data's columns, into a `Model`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Literal
@@ -155,10 +155,8 @@ class _Compiler:
             compiled = on_values(compiled, space.values, scope)
         elif space.type == "integer":
             compiled.dist = on_integers(compiled.dist, scope)
-        self._declare(name, "parameter", compiled, elements, calls.path)
-        discrete = space.type == "integer" or scope.variables[name].discrete
-        update = {"lower": joint[0], "upper": joint[1], "discrete": discrete}
-        scope.variables[name] = scope.variables[name].model_copy(update=update)
+        is_integer = space.type == "integer"
+        self._declare(name, "parameter", compiled, elements, calls.path, joint, is_integer)
 
     def _declare(
         self,
@@ -167,6 +165,8 @@ class _Compiler:
         compiled: Compiled,
         axis: Axis | None,
         path: KeyPath,
+        bounds: Sequence[Expr | None] = (None, None),
+        is_integer: bool = False,
     ) -> None:
         dist = compiled.dist
         if any(leaf.family == "Multinomial" for leaf in dist.leaves()):
@@ -181,7 +181,9 @@ class _Compiler:
             role=role,
             dist=dist,
             path=path,
-            discrete=is_discrete(dist) and dist.family != "Fixed" and not varies,
+            discrete=is_integer or (is_discrete(dist) and dist.family != "Fixed" and not varies),
+            lower=bounds[0],
+            upper=bounds[1],
             labels=compiled.labels,
             elements=axis.levels if axis else None,
         )
@@ -221,7 +223,7 @@ class _Compiler:
             value = scope.label(Name(name), labels, name, scope.rows)
         else:
             value = scope.number(Name(name), scope.rows)
-        if value.expr.names & set(scope.unknowns):
+        if not value.expr.names.isdisjoint(scope.unknowns):
             raise error("spec", f"{name} is built from a parameter, so it cannot be observed")
         if compiled.elements is not None:
             if value.axis is None or value.axis.length != compiled.elements.length:

@@ -24,8 +24,11 @@ def compile_distribution(entry: Any, calls: CallCompiler) -> Compiled:
         if isinstance(entry, str):
             return calls.call(parse(entry), outermost=calls.guard is None)
         if isinstance(entry, Cases):
-            stem = (*calls.path, "cases")
-            return _probability_table(entry, calls) or _cases(entry.given, entry.cases, calls, stem)
+            given, cases = entry.given, entry.cases
+            table = _probability_table(given, cases, calls)
+            return table or _cases(given, cases, calls, (*calls.path, "cases"))
+        if calls.guard is None and (table := _probability_table([], entry, calls)):
+            return table
         shares = [calls.argument(parse(text), "a probability") for text in entry.values()]
         plain = [x for share in shares if (x := number(share)) is not None]
         if len(plain) == len(shares):
@@ -131,16 +134,16 @@ def _over(dist: Dist, own: Levels, labels: Levels) -> Dist:
     return Dist(family="Categorical", args={"p": Call("stack", *shares)}, values=values)
 
 
-def _probability_table(entry: Cases, calls: CallCompiler) -> Compiled | None:
+def _probability_table(given: list[str], cases: Any, calls: CallCompiler) -> Compiled | None:
     """Cases that all end in tables of plain numbers, laid out alike, as one array."""
-    layer: list[Any] = [entry.cases]
+    layer: list[Any] = [cases]
     keys: list[Levels] = []
-    for _ in range(len(entry.given) + 1):
+    for _ in range(len(given) + 1):
         first = layer[0]
-        if not all(isinstance(node, dict) and node.keys() == first.keys() for node in layer):
+        if set(map(type, layer)) != {dict} or set(map(len, layer)) != {len(first)}:
             return None
         keys.append(tuple(first))
-        layer = [node[key] for node in layer for key in first]
+        layer = [node.get(key, "") for node in layer for key in first]
     labels = keys.pop()
     try:
         table = np.array(layer, dtype=float).reshape(-1, len(labels))
@@ -149,9 +152,7 @@ def _probability_table(entry: Cases, calls: CallCompiler) -> Compiled | None:
     totals = table.sum(axis=1, keepdims=True)
     if numbers_of(labels) or not (table.min() >= 0 and np.abs(totals - 1).max() <= TABLE_SLACK):
         return None  # case by case, the mistake is found with its place
-    selectors = []
-    for name, own in zip(entry.given, keys, strict=True):
-        selectors.append(_selector(name, own, calls))
+    selectors = [_selector(name, own, calls) for name, own in zip(given, keys, strict=True)]
     shaped = (table / totals).reshape(*map(len, keys), len(labels))
     shares = Call("table_row", Constant(shaped), *selectors)
     values = tuple(map(float, range(len(labels))))

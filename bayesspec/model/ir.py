@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from operator import is_
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -47,6 +48,8 @@ class Dist(Frozen):
     def map(self, change: Callable[[Expr], Expr]) -> "Dist":
         args = {name: change(arg) for name, arg in self.args.items()}
         parts = tuple(part.map(change) for part in self.parts)
+        if all(map(is_, (*args.values(), *parts), (*self.args.values(), *self.parts))):
+            return self
         return Dist(family=self.family, args=args, parts=parts, values=self.values)
 
 

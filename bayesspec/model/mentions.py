@@ -1,6 +1,5 @@
 """The names that a spec's text mentions, before anything is known about them."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -12,20 +11,19 @@ from bayesspec.spec import Cases, Spec
 ACROSS_ROWS = ("lag()", "sum()", "mean()", "sd()", "count()")
 
 
-def _texts(entry: Any) -> Iterator[str]:
+def _texts(entry: Any) -> list[str]:
     """Its texts, less the plain numbers that make up most of a probability table."""
-    pending = [entry]
-    while pending:
-        kind = type(item := pending.pop())
-        if kind is str:
-            if item.strip("0123456789."):
-                yield item
+    items, texts = [entry], []
+    for item in items:  # the list grows as it is read
+        if (kind := type(item)) is str:
+            texts.append(item)
         elif kind is dict:
-            pending.extend(item.values())
+            items += item.values()
         elif kind is list or kind is tuple:
-            pending.extend(item)
+            items += item
         elif kind is Cases:
-            pending += [item.given, item.cases]
+            items += item.given, item.cases
+    return [text for text in texts if text.strip("0123456789.")]
 
 
 def _in_own_row(expr: Expr) -> frozenset[str]:

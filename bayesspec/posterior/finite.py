@@ -54,7 +54,7 @@ def network_table(posterior: Posterior, name: Name) -> Table | None:
     if network is None or name.name not in network.domains:
         return None
     log = np.minimum(network.joint((name.name,))[:, :, None], 0)
-    error = np.zeros(log.shape[1:]) + max(posterior.network_error, 1e-14)
+    error = np.full(log.shape[1:], max(posterior.network_error, 1e-14))
     return Table(network.domains[name.name], log, error, np.array(True))
 
 

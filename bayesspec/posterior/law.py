@@ -46,6 +46,7 @@ class Law:
         self.discrete = is_finite_valued(self.expr, posterior.discrete)
         self.met: Array = np.array(True)
         self._best: Approximation | None = None
+        self._quantiles: dict[float, Array] = {}
         self._charts: dict[Approximation, Chart] = {}
 
     @cached_property
@@ -162,10 +163,9 @@ class Law:
             return found.values[np.minimum(reached, len(found.values) - 1)], np.zeros(
                 found.error.shape
             )
-        if (dist := self.closed) is not None:
-            x = dist.quantile(p, 1 - p) + np.zeros(self.shape)
-            x = x.reshape(len(p), *self.shape)
-            spread = np.fmin(self.moments.sd, np.abs(x - x.mean(axis=0)).max(axis=0))
+        if self.closed is not None:
+            x = self._closed_quantiles(probabilities)
+            spread = np.fmin(self.moments.sd, np.abs(x - x.sum(axis=0) / len(x)).max(axis=0))
             return x, 10 * self._inherited * spread + 1e-14 * np.abs(x).max(axis=0)
 
         if self._through is not None:
@@ -181,6 +181,14 @@ class Law:
         if self._overflows:
             return np.full((len(p), *self.shape), np.nan), np.zeros(self.shape)
         return self._searched(p)
+
+    def _closed_quantiles(self, probabilities: Sequence[float]) -> Array:
+        assert self.closed is not None
+        if new := [p for p in probabilities if p not in self._quantiles]:
+            p = np.array(new)[:, None, None]
+            x = self.closed.quantile(p, 1 - p) + np.zeros(self.shape)
+            self._quantiles |= zip(new, x.reshape(len(p), *self.shape), strict=True)
+        return np.array([self._quantiles[p] for p in probabilities])
 
     @cached_property
     def _through(self) -> "tuple[Monotone, Law] | None":
@@ -269,13 +277,18 @@ class Law:
     def atoms(self) -> Atoms:
         return self.approximation.atoms
 
+    @cached_property
+    def _closed_mode(self) -> Array | None:
+        peak = None if self.closed is None else self.closed.mode()
+        return None if peak is None else self._column(peak)
+
     def mode(self) -> Array:
         """The density's peak, or an atom that outweighs it all; NaN if the density is flat."""
         if (found := self.table) is not None:
             is_top = found.log >= np.maximum.reduce(found.log) - 1e-12
             return np.asarray(found.values[is_top.argmax(axis=0)])
-        if self.closed is not None and (known := self.closed.mode()) is not None:
-            return self._column(known)
+        if self._closed_mode is not None:
+            return self._closed_mode
         approximation, chart = self.approximation, self.chart
         if self.discrete:
             near = np.round(chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
@@ -290,11 +303,10 @@ class Law:
 
     def region(self, level: float) -> Array:
         """The ends of the continuous part's highest-density intervals, after the atoms' share."""
-        if (
-            isinstance(self.closed, Family)
-            and (ends := family_region(self.closed, level, self.shape)) is not None
-        ):
-            return ends
+        if isinstance(self.closed, Family) and (mode := self._closed_mode) is not None:
+            central = self._closed_quantiles([(1 - level) / 2, 0.5, 1 - (1 - level) / 2])
+            if (ends := family_region(self.closed, mode, central, level)) is not None:
+                return ends
         mass = self.approximation.continuous_mass
         left = (level - (1 - mass)) / np.maximum(mass, 1e-300)
         if not np.any(left > 0):

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,15 +17,14 @@ SMALL_ENTRIES = 20_000
 BATCH_ENTRIES = 4_000_000
 
 
-@dataclass(frozen=True)
-class Potential:
+class Potential(NamedTuple):
     names: tuple[str, ...]
     log: Array  # an axis for each name, then the batch
 
 
 def log_sum(log: Array, axis: int | tuple[int, ...]) -> Array:
-    if log.size <= 256:
-        return np.asarray(np.logaddexp.reduce(log, axis=axis))
+    if log.size <= 512:
+        return np.asarray(np.logaddexp.reduce(log, axis))
     peak = np.max(log, axis=axis, keepdims=True)
     peak[~np.isfinite(peak)] = 0
     return np.asarray(np.log(np.exp(log - peak).sum(axis=axis)) + np.squeeze(peak, axis))
@@ -63,10 +62,10 @@ def _greedy_order(
         others.discard(name)
 
     def cost(name: str) -> tuple[int, int]:
-        others = neighbours[name]
-        gaps = ((a, b) for a in others for b in others - neighbours[a] if a < b)
-        fill = sum(sizes[a] * sizes[b] for a, b in gaps) if by_fill else 0
-        return fill, sizes[name] * math.prod([sizes[other] for other in others])
+        others, fill = neighbours[name], 0
+        for a in others if by_fill else ():
+            fill += sizes[a] * sum(sizes[b] for b in others - neighbours[a] if a < b)
+        return fill, math.prod(map(sizes.__getitem__, others), start=sizes[name])
 
     costs = {name: cost(name) for name in sizes if name not in last}
     order, total = [], math.prod(sizes[name] for name in last)
@@ -76,8 +75,10 @@ def _greedy_order(
         order.append(name)
         others = neighbours.pop(name)
         for other in others:
-            neighbours[other] = (neighbours[other] | others) - {name, other}
-        costs.update({other: cost(other) for other in others if other in costs})
+            neighbours[other] |= others
+            neighbours[other] -= {name, other}
+        for other in others & costs.keys():
+            costs[other] = cost(other)
     return [*order, *last], total
 
 
@@ -127,23 +128,22 @@ class Network:
         own = potential.names
         if own == names:
             return potential.log
-        axes, index = [], []
-        for name in names:
-            index.append(_WHOLE if name in own else None)
-            if name in own:
-                axes.append(own.index(name))
+        axes = [own.index(name) for name in names if name in own]
+        index = [_WHOLE if name in own else None for name in names]
         return potential.log.transpose(*axes, len(own))[tuple(index)]
 
     def _margin(self, potential: Potential, names: Sequence[str]) -> Potential:
-        summed = tuple(i for i, name in enumerate(potential.names) if name not in names)
-        kept = tuple(name for name in potential.names if name in names)
-        return Potential(kept, log_sum(potential.log, summed) if summed else potential.log)
+        if len(names) == len(potential.names):
+            return potential
+        summed = [i for i, name in enumerate(potential.names) if name not in names]
+        kept = [name for name in potential.names if name in names]
+        return Potential(tuple(kept), log_sum(potential.log, tuple(summed)))
 
     def _belief(self, own: Potential, beliefs: Mapping[str, Potential]) -> Potential:
+        """Every clique has its names in the order of elimination, so the axes line up."""
         if len(own.names) == 1:
             return own
-        given = self._margin(beliefs[own.names[1]], own.names[1:])
-        return Potential(own.names, own.log + self._spread(given, own.names))
+        return Potential(own.names, own.log + self._margin(beliefs[own.names[1]], own.names[1:]).log)
 
     @cached_property
     def beliefs(self) -> dict[str, Potential]:
@@ -155,7 +155,7 @@ class Network:
     def joint(self, names: tuple[str, ...]) -> Array:
         """Log probabilities, with an axis for each name and then the batch."""
         if names not in self._joints:
-            cliques = (self.beliefs[name] for name in names)
+            cliques = map(self.beliefs.__getitem__, names)
             if len(names) == 1:  # a variable leads its own clique
                 whole = self.beliefs[names[0]].log
                 log = log_sum(whole.reshape(len(whole), -1, whole.shape[-1]), 1)

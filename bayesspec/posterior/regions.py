@@ -6,46 +6,53 @@ from bayesspec.arrays import Array
 from bayesspec.families import Family
 from bayesspec.posterior.transforms import between
 
-STENCIL = np.array([0, -1e-4, 1e-4])[:, None, None, None]
+STEP = 1e-4  # of a difference, in scales
+STENCIL = np.array([0, -STEP, STEP])[:, None, None, None]
+SIDES = np.array([-1, 1])[:, None, None]
+LAST_STEP = 1e-5  # Newton's method squares it
 
 
-def family_region(dist: Family, level: float, shape: tuple[int, int]) -> Array | None:
-    """Its two ends, or None where it is U-shaped or the search does not settle."""
-    if (mode := dist.mode()) is None:
-        return None
+def family_region(dist: Family, mode: Array, central: Array, level: float) -> Array | None:
+    """Its two ends, or None where it is U-shaped or the search does not settle.
+
+    `central` holds the median between the ends of the central interval.
+    """
     low, high = dist.support()
-    at_end = (mode == low) | (mode == high)
-    below = np.where(at_end, (mode != low) * (1 - level), (1 - level) / 2)
-    p = below + np.array([0, level / 2, level])[:, None, None]
-    x = np.reshape(dist.quantile(p, np.maximum(1 - p, 0)) + np.zeros(shape), (3, *shape))
-    if at_end.all():
-        return np.asarray(x[::2])
-    left, middle, right = dist.logpdf(x)
+    at_end, ends = (mode == low) | (mode == high), central[::2]
+    if at_end.any():
+        p = (mode != low) * (1 - level) + np.array([0, level])[:, None, None]
+        ends = np.where(at_end, dist.quantile(p, np.maximum(1 - p, 0)).reshape(ends.shape), ends)
+    left, middle, right = dist.logpdf(central)
     settled = at_end | ((np.abs(left - right) < 1e-10) & (middle > left - 1e-10))
     if settled.all():
-        return np.asarray(x[::2])
-    found = None if np.isnan(mode).any() else _levelled(dist, x, mode, level)
-    return None if found is None else np.where(settled, x[::2], found)
+        return ends
+    found = None if np.isnan(mode).any() else _levelled(dist, central, mode, level)
+    return None if found is None else np.where(settled, ends, found)
 
 
-def _levelled(dist: Family, quantiles: Array, mode: Array, level: float) -> Array | None:
+def _levelled(dist: Family, central: Array, mode: Array, level: float) -> Array | None:
     """Newton's method on both ends: equal densities, and `level` of the mass between."""
     bijection = between(*dist.support())
-    u, peak = bijection.coordinate(quantiles), bijection.coordinate(mode)
+    u, peak = bijection.coordinate(central), bijection.coordinate(mode)
     scale = (u[2] - u[0]) / 4
-    u = u[::2] + (peak - u[1]) * np.array([1.5, 0.7])[:, None, None]
+    # Both ends move as the mode does, the nearer one more. The weights suit betas and gammas.
+    shift, lean = peak - u[1], u[0] + u[2] - 2 * u[1]
+    u = u[::2] + shift * np.exp(SIDES * np.clip((0.75 * shift + 0.8 * lean) / scale, -2, 2))
+    offsets = scale * STENCIL
     for _ in range(12):
-        log, before, after = dist.logpdf(bijection.value(u + scale * STENCIL))
-        slope = (after - before) / (2e-4 * scale)
-        density = np.exp(log + bijection.log_slope(u))
-        cdf = dist.cdf(bijection.value(u))
+        x = bijection.value(u + offsets)
+        log, before, after = dist.logpdf(x)
+        # Both are changes across the stencil, whose width is then the unit of the step.
+        rise, mass = after - before, np.exp(log) * (x[2] - x[1])
+        cdf = dist.cdf(x[0])
         uneven, short = log[1] - log[0], level - (cdf[1] - cdf[0])
-        step = (slope[::-1] * short + density[::-1] * uneven) / (
-            slope[0] * density[1] - slope[1] * density[0]
+        step = (rise[::-1] * short + mass[::-1] * uneven) * (
+            2 * STEP / (rise[0] * mass[1] - rise[1] * mass[0])
         )
-        if not np.all((slope[0] > 0) & (slope[1] < 0)):
+        if not ((rise[0] > 0) & (rise[1] < 0)).all():
             return None
-        u = np.where((u + step - peak) * (u - peak) > 0, u + step, (u + peak) / 2)
-        if np.all(np.abs(step) < 1e-6 * scale):
+        moved = u + step * scale
+        u = np.where((moved - peak) * (u - peak) > 0, moved, (u + peak) / 2)
+        if np.abs(step).max() < LAST_STEP:
             return bijection.value(u)
     return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial, reduce
 from itertools import count
 from typing import Any
 
@@ -167,7 +167,9 @@ def inherited_error(posterior: Posterior, parts: Sequence[Part]) -> float:
     errors = [0.0]
     for source in (source for part in parts for source in part.sources):
         if isinstance(source, Integrated):
-            errors.append(source.grid.error)
+            # An estimate is now and then too low, so it is doubled as far as there is room.
+            own, room = source.grid.error, 0.95 * source.grid.tolerance
+            errors.append(max(own, min(2 * own, room)))
         elif isinstance(source, Cells | Draw):
             errors.append(posterior.network_error if isinstance(source, Cells) else source.error)
     return max(errors)
@@ -210,7 +212,7 @@ def refine(
     schemes: Callable[[Part], Iterator[Scheme]],
     compute: Callable[[tuple[Scheme, ...], int], Estimate],
 ) -> Estimate:
-    """Each entry keeps the first estimate that is good enough, or else its best."""
+    """Each record and element keeps its first estimate that is good enough, or else its best."""
     pending = [schemes(part) for part in parts]
 
     @cache
@@ -223,6 +225,7 @@ def refine(
     levels: dict[tuple[Scheme, ...], int] = {}
     enough = max(aim, posterior.accuracy.enough)
     errors: dict[tuple[Scheme, ...], Array] = {}
+    finest: dict[tuple[Scheme, ...], Estimate] = {}
 
     def improve(chosen: tuple[Scheme, ...], goal: float, eager: bool = False) -> float:
         """An `eager` attempt gives way to the next once its convergence turns slow."""
@@ -235,22 +238,21 @@ def refine(
             except TooFine:
                 break
             levels[chosen] = level + 1
-            # Slow convergence is erratic, so two rules may agree by luck: distrust a sudden fall.
             if any(s.condensed or s.combed or s.top_level is not None for s in chosen):
                 estimate = _pooled(estimate)
-            measured = estimate.error
-            if level >= 2 and chosen in errors:
-                floor = errors[chosen] / (100 if level == 2 else 6)
-                estimate = replace(
-                    estimate, error=np.maximum(measured, np.where(np.isfinite(floor), floor, 0))
-                )
-            errors[chosen] = measured
-            best = estimate if best is None else _better(best, estimate, aim)
+            before, errors[chosen] = errors.get(chosen), estimate.error
+            estimate = _distrusted(estimate, before, chosen, level)
+            # A finer rule overrules a coarser one, even where it owns up to a larger error.
+            finest[chosen] = estimate
+            found = reduce(partial(_better, tolerance=aim), finest.values())
+            best = found if best is None else _better(best, found, aim, anyway=True)
             excess = float(
                 np.minimum(estimate.excess(aim), 1e300)[best.excess(aim) > 1].max(initial=0)
             )
             stalls = stalls + (2 if excess * aim > 0.5 else 1) if excess > 0.7 * reached else 0
-            is_slow, reached = level >= 2 and excess > reached / 5, min(reached, excess)
+            # Another axis of the same lattice costs less than a finer lattice.
+            is_slow = _is_lined(chosen) or (level >= 2 and excess > reached / 5)
+            reached = min(reached, excess)
             if best.excess(goal).max() <= 1 or stalls >= 4 or (eager and is_slow):
                 break
         return reached
@@ -284,6 +286,26 @@ def refine(
     return replace(best, met=np.asarray((best.excess(accepted) <= 1).all(axis=0)))
 
 
+def _is_lined(schemes: tuple[Scheme, ...]) -> bool:
+    return any(isinstance(s.line, Integrated) and s.line.grid.dimension > 1 for s in schemes)
+
+
+def _distrusted(
+    estimate: Estimate, before: Array | None, schemes: tuple[Scheme, ...], level: int
+) -> Estimate:
+    """Slow convergence is erratic, so two rules may agree by luck: distrust a sudden fall.
+
+    A lattice's lines converge slowly wherever one of them grazes the level that it should cross.
+    """
+    is_lined = _is_lined(schemes)
+    if before is None:
+        return replace(estimate, error=8 * estimate.error) if is_lined else estimate
+    if level < 2 and not is_lined:
+        return estimate
+    floor = before / ((10 if level < 2 else 4) if is_lined else 100 if level == 2 else 6)
+    return replace(estimate, error=np.maximum(estimate.error, np.where(floor < np.inf, floor, 0)))
+
+
 def _pooled(estimate: Estimate) -> Estimate:
     """Two rough rules may agree on one element by luck, so each is given the worst one's error."""
     shares = np.nan_to_num(estimate.error / estimate.unit)
@@ -291,14 +313,16 @@ def _pooled(estimate: Estimate) -> Estimate:
     return replace(estimate, error=np.fmax(estimate.error, worst))
 
 
-def _better(old: Estimate, new: Estimate, tolerance: float) -> Estimate:
+def _better(old: Estimate, new: Estimate, tolerance: float, anyway: bool = False) -> Estimate:
+    """`new` wherever `old` misses the tolerance, if it has the smaller error or `anyway`."""
     before, after = old.excess(tolerance), new.excess(tolerance)
+    whole = new if anyway or after.max() < before.max() else old
     if before.shape != after.shape:
-        return new if after.max() < before.max() else old
-    take = (before > 1) & (after < before)
+        return whole
+    take = (before > 1).any(axis=0) & (anyway | (after < before))
     return Estimate(
         np.where(take, new.value, old.value),
         np.where(take, new.error, old.error),
         np.where(take, new.unit, old.unit),
-        new.detail if after.max() < before.max() else old.detail,
+        whole.detail,
     )

@@ -24,6 +24,8 @@ from bayesspec.solvers.plan import plan
 from bayesspec.solvers.problem import Plan, Problem
 from bayesspec.solvers.solve import Solved, refuse_uninformed_improper, solve
 
+UNSEEN_ROUNDING = 1e-9  # in a density's constants, which is the same for every rule
+
 
 def problem_of(joint: Joint, settings: Settings) -> Problem:
     return Problem(
@@ -121,13 +123,14 @@ class Fit:
     def evidence(self) -> tuple[Array, float]:
         """The log evidence and its error. NaN where the prior has no finite mass."""
         log, joint = self.solved.log_evidence, self.joint
+        own_error = self.solved.evidence_error + UNSEEN_ROUNDING * bool(self.solved.grids)
         if self.improper:
             return log * np.nan, 0.0
         if not joint.prior_powers and not any(v.lower or v.upper for v in joint.unknowns.values()):
-            return log, self.solved.evidence_error
+            return log, own_error
         if (mass := self._without_data) is None:
             return log * np.nan, 0.0
-        return log - mass.log_evidence, self.solved.evidence_error + mass.evidence_error
+        return log - mass.log_evidence, own_error + mass.evidence_error
 
 
 def fit(joint: Joint, settings: Settings) -> Fit:

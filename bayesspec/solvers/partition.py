@@ -152,10 +152,4 @@ def factor_potential(factor: Factor, domains: Mapping[str, Array], batch: int) -
             names = tuple(x.name for x in axes if isinstance(x, Name))
             if None not in index and len(names) == len(factor.names):
                 return Potential(names, np.log(table[index])[..., None])
-        case Call(op="stack", args=shares) if factor.weight == ONE and isinstance(
-            factor.value, Name
-        ):
-            name, chances = factor.value.name, list(map(number, shares))
-            if None not in chances and tuple(domains[name]) == factor.dist.values:
-                return Potential((name,), np.log(np.array(chances))[:, None])
     return potential(factor.log_total, factor.names, domains, batch, factor.rows)

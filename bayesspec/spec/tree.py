@@ -11,6 +11,7 @@ from bayesspec.errors import KeyPath, error
 from bayesspec.spec import limits
 
 Tree: TypeAlias = "str | list[Tree] | dict[str, Tree]"
+_PLAIN = frozenset({float, int, str})  # nearly all of a large spec, so they are taken in passing
 
 
 class Null(str):
@@ -29,20 +30,26 @@ def tree_from_python(root: object) -> Tree:
             raise error("limit", limits.TOO_MANY_NODES, path[:2], hint="pass long columns as data=")
         if len(path) > limits.MAX_DEPTH:
             raise error("limit", limits.TOO_DEEP, path[:2])
-        value = _without_numpy(value)
-        if isinstance(value, dict | Mapping):
+        if type(value) is dict or isinstance(value := _without_numpy(value), Mapping):
             entries: dict[str, Tree] = {}
             for key, item in value.items():
                 name = key if type(key) is str else str(_text(_without_numpy(key), path))
                 if name in entries:
                     raise error("spec", f"the key {name} is repeated", (*path, name))
-                if type(item) is float and item == item:  # most of a probability table
-                    entries[name], nodes = repr(item), nodes + 1
+                if type(item) in _PLAIN and item == item:
+                    entries[name], nodes = str(item), nodes + 1
                 else:
                     entries[name] = convert(item, (*path, name))
             return entries
         if isinstance(value, Iterable) and not isinstance(value, str | bytes | set | frozenset):
-            return [convert(item, (*path, index)) for index, item in enumerate(value)]
+            items: list[Tree] = []
+            for item in value:
+                if type(item) in _PLAIN and item == item and nodes < limits.MAX_NODES:
+                    items.append(str(item))
+                    nodes += 1
+                else:
+                    items.append(convert(item, (*path, len(items))))
+            return items
         return _text(value, path)
 
     return convert(root, ())

@@ -9,14 +9,17 @@ from benchmarks.accuracy.quadrature import Quantity
 
 
 def _location_and_scale(family, y, location, scale):
+    text, derived = parts.plus("mu", 1.5, "sigma")
     if family == "Laplace(":
         location.axis.cut(y)
+        # Lines along mu would cross the kinks at places that move with sigma.
+        derived = Quantity(derived.value, lambda mu, g: (g - mu) / 1.5, 1)
     return by_quadrature(
         {"mu": location, "sigma": scale},
         {"y": f"{family}mu, sigma)"},
         {"y": y},
         lambda mu, sigma: sum(parts.log_pdf(family, v, mu, sigma) for v in y),
-        parts.plus("mu", 1.5, "sigma"),
+        (text, derived),
     )
 
 

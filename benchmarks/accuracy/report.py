@@ -12,12 +12,13 @@ def _by_method(outcomes):
 
 
 def coverage(outcomes):
-    return statistics.fmean(check.covered for o in outcomes for check in o.checks)
+    """The share of results in which every stated error covers the true one."""
+    return statistics.fmean(all(check.covered for check in o.checks) for o in outcomes)
 
 
 def shortfalls(outcomes):
     found = [
-        f"{method}: {coverage(own):.1%} of the stated errors cover the true one"
+        f"{method}: {coverage(own):.1%} of the results are covered by their stated errors"
         for method, own in _by_method(outcomes).items()
         if coverage(own) < OWED[method]
     ]
@@ -36,8 +37,8 @@ def _row(method, own):
     cells = [
         method,
         len(own),
-        f"{coverage(own):.1%} of {len(checks):,}",
-        f"{statistics.fmean(all(c.covered for c in o.checks) for o in own):.1%}",
+        f"{coverage(own):.1%}",
+        f"{statistics.fmean(check.covered for check in checks):.1%} of {len(checks):,}",
         f"{worst:.2g}",
         sum(o.status == "inaccurate" for o in own),
         f"{statistics.median(o.seconds for o in own):.2f}",
@@ -66,7 +67,7 @@ def text(outcomes):
         "FAILED": shortfalls(outcomes),
     }
     lines = [
-        "| method | models | errors covered | models wholly covered | worst `ok`, in tolerances "
+        "| method | models | results covered | single errors covered | worst `ok`, in tolerances "
         "| `inaccurate` | median s | slowest s | sharp references |",
         "|---" * 9 + "|",
         *[_row(method, own) for method, own in _by_method(outcomes).items()],

@@ -9,6 +9,7 @@ from bayesspec.arrays import Array
 
 # An array, or the scalar that numpy makes of a result without dimensions.
 Values: TypeAlias = Any
+Formula: TypeAlias = Callable[..., Values]
 
 EPSILON = float(np.finfo(float).eps)
 LARGEST = float(np.finfo(float).max)
@@ -36,13 +37,23 @@ def choose(mask: Values, if_true: Callable[[], Values], if_false: Callable[[], V
     return np.where(mask, if_true(), if_false())
 
 
-def patch(value: Values, mask: Values, formula: Callable[..., Values], *inputs: Values) -> Values:
+def either(mask: Values, cheap: Formula, costly: Formula, *inputs: Values) -> Values:
+    """`cheap(*inputs)` where the mask holds. `costly` sees only the other entries."""
+    if not anywhere(mask):
+        return costly(*inputs)
+    return patch(cheap(*inputs), np.logical_not(mask), costly, *inputs)
+
+
+def patch(value: Values, mask: Values, formula: Formula, *inputs: Values) -> Values:
     """`value`, with `formula(*inputs)` computed for just the entries of `mask`."""
     if not anywhere(mask):
         return value
-    value, mask, *spread = np.broadcast_arrays(value, mask, *inputs)
-    patched = value.copy()
-    patched[mask] = formula(*(entries[mask] for entries in spread))
+    shape = np.broadcast(value, mask, *inputs).shape
+    value, mask, *spread = (
+        x if np.shape(x) == shape else np.broadcast_to(x, shape) for x in (value, mask, *inputs)
+    )
+    patched, at = np.array(value, order="C"), np.flatnonzero(mask)
+    patched.ravel()[at] = formula(*[np.take(entries, at) for entries in spread])
     return patched
 
 

@@ -16,6 +16,7 @@ from bayesspec.families.numerics.elementwise import (
     Values,
     anywhere,
     choose,
+    either,
     floats,
     overwrite,
     patch,
@@ -38,27 +39,31 @@ def refine(plain: Values, needed: Values, careful: Callable[[], Values]) -> Valu
 
 def log_peak(n: Values) -> Values:
     """n log n - n - log n!, the log probability that Poisson(n) gives to n."""
+    return either(n > 15, _stirling_peak, _plain_peak, n)
 
-    def stirling() -> Values:
-        s = 1 / (n * n)
-        series = 1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188)))
-        return -series / n - 0.5 * np.log(n) - LOG_ROOT_2PI
 
-    return choose(n > 15, stirling, lambda: special.xlogy(n, n) - n - special.gammaln(n + 1))
+def _stirling_peak(n: Values) -> Values:
+    s = 1 / (n * n)
+    series = 1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188)))
+    return -series / n - 0.5 * np.log(n) - LOG_ROOT_2PI
+
+
+def _plain_peak(n: Values) -> Values:
+    return special.xlogy(n, n) - n - special.gammaln(n + 1)
 
 
 def log_choose(k: Values, j: Values) -> Values:
     """log (k + j)! / (k! j!)."""
-    n = k + j
+    return either(k + j > 100, _choose_by_peaks, _choose_by_factorials, k, j)
 
-    def from_peaks() -> Values:
-        entropy = k * np.log1p(np.fmin(j / k, LARGEST)) + j * np.log1p(np.fmin(k / j, LARGEST))
-        return log_peak(k) + log_peak(j) - log_peak(n) + entropy
 
-    def from_factorials() -> Values:
-        return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(j + 1)
+def _choose_by_peaks(k: Values, j: Values) -> Values:
+    entropy = k * np.log1p(np.fmin(j / k, LARGEST)) + j * np.log1p(np.fmin(k / j, LARGEST))
+    return log_peak(k) + log_peak(j) - log_peak(k + j) + entropy
 
-    return choose(n > 100, from_peaks, from_factorials)
+
+def _choose_by_factorials(k: Values, j: Values) -> Values:
+    return special.gammaln(k + j + 1) - special.gammaln(k + 1) - special.gammaln(j + 1)
 
 
 def log_beta(a: Values, b: Values) -> Values:

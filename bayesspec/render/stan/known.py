@@ -43,6 +43,8 @@ def shares_of(vector: Expr, count: int) -> list[Expr]:
     if vector.op == "whole":
         return [Call("take", first, Constant(k)) for k in range(count)]
     assert isinstance(first, Constant)
+    if len(vector.args) == 1:
+        return list(map(Constant, first.value))
     return [Call("take", Constant(first.value[:, k]), vector.args[1]) for k in range(count)]
 
 

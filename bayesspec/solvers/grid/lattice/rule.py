@@ -13,6 +13,7 @@ from bayesspec.solvers.grid.lattice.patch import Patch
 from bayesspec.solvers.grid.target import log_sum
 
 _SAFETY = 3.0
+_FAR_LEVERAGE = 30
 _INTERPOLATION_ERROR = 1e-12
 
 
@@ -57,9 +58,21 @@ class Rule:
         return self._rows[patch, axis]
 
     @cached_property
+    def leverage(self) -> Array:
+        """How much more each patch counts in a variance than in the mass, if it is far out."""
+        if len(self.patches) < 2:
+            return np.ones(len(self.all_patches))
+        squares = (self.points - self.weights @ self.points) ** 2
+        shares = self.weights * (squares / (self.weights @ squares)).T
+        own = np.repeat(np.arange(len(self.all_patches)), [len(p.index) for p in self.all_patches])
+        masses, *parts = (np.bincount(own, x, len(self.all_patches)) for x in (self.weights, *shares))
+        leverage = np.max(parts, axis=0) / masses
+        return np.where(leverage > _FAR_LEVERAGE, leverage, 1.0)
+
+    @cached_property
     def roughness(self) -> Array:
-        """(all patches, d): how poorly each axis is resolved."""
-        return np.array(
+        """(all patches, d): how poorly each axis is resolved, by what that may cost."""
+        return self.leverage[:, None] * np.array(
             [
                 [
                     self.rows(p, axis).roughness() if len(p.index) else 0
@@ -68,6 +81,11 @@ class Rule:
                 for p in self.all_patches
             ]
         )
+
+    @cached_property
+    def far_roughness(self) -> float:
+        is_far = self.leverage > 1
+        return float(self.roughness[is_far].sum()) if is_far.any() else 0.0
 
     @cached_property
     def cliff_mass(self) -> float:
@@ -107,7 +125,9 @@ class Comparison:
         self._moments = self._moments_of(fine)
         change = np.abs(self._moments - self._moments_of(coarse)).max()
         self.evidence_error = float(max(shift, 2 * change) + lost)
-        self.average_error = float(max(shift, _SAFETY * change) + lost)
+        # The tamed moments hardly feel a light, far patch, but a true variance does.
+        far = fine.far_roughness * min(1, fine.far_roughness / (coarse.far_roughness + 1e-300))
+        self.average_error = float(max(shift, _SAFETY * change, far / 2) + lost)
 
     @cached_property
     def error(self) -> float:

@@ -44,7 +44,8 @@ def _pieces(cells: Cells, emphasis: Array, level: int) -> Array:
     ends = cells.cuts[np.diff(live, prepend=False, append=False)]
     kinks = cells.axis.to_v(cells.axis.scan.kinks)
     kinks = kinks[(kinks > ends[0]) & (kinks < ends[-1])]
-    return np.unique(np.concatenate([even, ends, kinks if len(kinks) <= _MOST_KINKS else []]))
+    is_few = len(kinks) <= _MOST_KINKS * 4 ** max(level, 0)
+    return np.unique(np.concatenate([even, ends, kinks if is_few else []]))
 
 
 def _golub_welsch(v: Array, masses: Array, firsts: Array, order: int) -> tuple[Array, Array]:
