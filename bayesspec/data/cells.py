@@ -3,7 +3,9 @@
 import datetime
 import json
 import math
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 Labels: TypeAlias = tuple[Array, tuple[str, ...]]  # codes, -1 where empty; levels
 LARGEST_EXACT = 2**53
+_PLAIN = re.compile("[-+.0-9eE]*")
 
 
 class Cells(Protocol):
@@ -85,6 +88,9 @@ class TextCells:
         return TextCells([self.texts[position] for position in positions.tolist()])
 
     def easy_numbers(self, notation: Notation) -> Array:
+        if notation.point == "decimal" and _PLAIN.fullmatch("".join(filter(None, self.texts))):
+            with suppress(ValueError):
+                return np.array([float(text or "nan") for text in self.texts])
         return np.full(len(self), np.nan)
 
     def labels(self) -> Labels:

@@ -23,6 +23,7 @@ from bayesspec.families import (
     StudentT,
 )
 from bayesspec.posterior.extremes import with_extreme
+from bayesspec.posterior.limits import Stragglers
 from bayesspec.posterior.sources import Draw, Gate, Part
 from bayesspec.posterior.tabulated import with_tabulated
 
@@ -30,7 +31,7 @@ MAX_PARTS = 64
 Make = Callable[[Values], Distribution]
 
 
-def simplified(part: Part, budget: int = MAX_PARTS) -> Iterator[Part]:
+def simplified(part: Part, stragglers: Stragglers, budget: int = MAX_PARTS) -> Iterator[Part]:
     part = with_tabulated(part)
     draws = [source for source in part.sources if isinstance(source, Draw)]
     if not draws or (draws == [part.leaf] and len(part.sources) == 1):
@@ -42,11 +43,11 @@ def simplified(part: Part, budget: int = MAX_PARTS) -> Iterator[Part]:
         if isinstance(own, Mixture) and len(own.components) <= budget and len(draws) <= 6:
             for k, component in enumerate(own.components):
                 yield from simplified(
-                    _component(part, draw, k, component), budget // len(own.components)
+                    _component(part, draw, k, component), stragglers, budget // len(own.components)
                 )
             return
-    if extreme := with_extreme(part, values):
-        yield from simplified(extreme, budget)
+    if extreme := with_extreme(part, values, stragglers):
+        yield from simplified(extreme, stragglers, budget)
         return
     for parent in draws:
         children = [source for source in part.sources if parent.name in source.parents]
@@ -56,7 +57,7 @@ def simplified(part: Part, budget: int = MAX_PARTS) -> Iterator[Part]:
                 parents = (child.parents | parent.parents) - {parent.name}
                 joined = Draw(child.name, parents, make, child.discrete)
                 sources = [joined if s is child else s for s in part.sources if s is not parent]
-                yield from simplified(replace(part, sources=tuple(sources)), budget)
+                yield from simplified(replace(part, sources=tuple(sources)), stragglers, budget)
                 return
     yield part
 

@@ -42,7 +42,8 @@ class Chance:
 
 
 def parts_of(posterior: Posterior, expr: Expr) -> list[Part]:
-    return [simple for part in lower(posterior, expr) for simple in simplified(part)]
+    stragglers = posterior.accuracy.stragglers
+    return [simple for part in lower(posterior, expr) for simple in simplified(part, stragglers)]
 
 
 def probability(posterior: Posterior, event: Expr) -> Chance:
@@ -58,7 +59,8 @@ def probability(posterior: Posterior, event: Expr) -> Chance:
     else:
         estimate = _integrated(posterior, parts, long=False)
         is_exact = all(_is_straight(part) for part in parts)
-        if estimate.value.min() < (TINY_ON_GRID if parts[0].grids else TINY) and not is_exact:
+        is_tiny = estimate.value < (TINY_ON_GRID if parts[0].grids else TINY)
+        if not is_exact and not posterior.accuracy.stragglers.excuse(is_tiny):
             estimate = tilted_tail(posterior, parts, estimate) or _integrated(
                 posterior, parts, long=True
             )

@@ -11,7 +11,7 @@ from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.structure import LinearForm, linear_form
 from bayesspec.expressions.tree import Call, Name, swap, walk
 from bayesspec.families import Categorical, Distribution, solve_quantile
-from bayesspec.posterior.limits import TooWide
+from bayesspec.posterior.limits import Stragglers, TooWide
 from bayesspec.posterior.lines import ascending
 from bayesspec.posterior.normals import Remembered
 from bayesspec.posterior.rules import continuous_rule, leading
@@ -60,8 +60,8 @@ class Affine(Distribution):
 
 
 class Largest(Distribution):
-    def __init__(self, rivals: Sequence[Distribution]) -> None:
-        self.rivals = rivals
+    def __init__(self, rivals: Sequence[Affine], stragglers: Stragglers) -> None:
+        self.rivals, self.stragglers = rivals, stragglers
 
     def support(self) -> tuple[Array, Array]:
         lows, highs = zip(*[rival.support() for rival in self.rivals], strict=True)
@@ -99,26 +99,34 @@ class Largest(Distribution):
     def wins(self) -> list[tuple[Array, Array]]:
         """For each rival, values and the chance that it takes each and is the largest.
 
-        The chances must add up to 1, which tells when the rule is fine enough.
+        The rule is fine enough once the chances add up to 1 and the cdf averages 1/2. Symmetry
+        alone can satisfy the first.
         """
         shape = np.broadcast_shapes(*[np.shape(rival.mean()) for rival in self.rivals])
         if np.prod(shape[-2:]) > MOST_COLUMNS:
             raise TooWide(np.prod(shape[-2:]) / MOST_COLUMNS)
-        marks = [
-            r.quantile(leading(np.array([1e-4, 0.5, 1 - 1e-4]), len(shape))) for r in self.rivals
-        ]
-        cuts = [self._cuts(k, marks, len(shape)) for k in range(len(self.rivals))]
-        for level in range(7):
-            wins = []
-            for k, rival in enumerate(self.rivals):
-                rule = continuous_rule(rival, cuts[k], level, long=False)
-                below = [
-                    other.cdf(rule.values) for other in (*self.rivals[:k], *self.rivals[k + 1 :])
-                ]
-                wins.append((rule.values, reduce(np.multiply, below, rule.weights)))
-            if not np.any(np.abs(sum(chance.sum(axis=0) for _, chance in wins) - 1) > ERROR / 10):
+        cuts = [ascending([], len(shape))] * len(self.rivals)
+        for turn, level in enumerate([1, *range(7)]):
+            if turn == 1:  # most contests are between equals, and settle with no cuts
+                scores = leading(np.array([1e-4, 0.5, 1 - 1e-4]), len(shape))
+                marks = [rival.quantile(scores) for rival in self.rivals]
+                cuts = [self._cuts(k, marks, len(shape)) for k in range(len(self.rivals))]
+            wins = [self._wins_of(k, own, level) for k, own in enumerate(cuts)]
+            mass = sum(chance.sum(axis=0) for _, chance, _ in wins)
+            rank = sum((chance * below).sum(axis=0) for _, chance, below in wins)
+            # The second integrand is the sharper one, so its error is far the larger.
+            if self.stragglers.excuse(np.abs(mass - 1) + np.abs(rank - 0.5) / 100 > ERROR / 5):
                 break
-        return wins
+        return [win[:2] for win in wins]
+
+    def _wins_of(self, k: int, cuts: Array, level: int) -> tuple[Array, Array, Array]:
+        """The values, their chances, and the cdf of the largest at them."""
+        own, others = self.rivals[k], [*self.rivals[:k], *self.rivals[k + 1 :]]
+        base_cuts = np.sort((cuts - own.shift) / own.scale, axis=0)
+        rule = continuous_rule(own.base, base_cuts, level, long=False)
+        x = own.shift + own.scale * rule.values
+        beaten = reduce(np.multiply, [other.cdf(x) for other in others])
+        return x, rule.weights * beaten, own.cdf(x) * beaten
 
     def _cuts(self, k: int, marks: list[Array], rank: int) -> Array:
         """Split where a much narrower rival's cdf rises, and at the ends of rivals' supports."""
@@ -151,7 +159,7 @@ class Largest(Distribution):
         return Categorical(chances / chances.sum(axis=-1, keepdims=True))
 
 
-def with_extreme(part: Part, typical: Values) -> Part | None:
+def with_extreme(part: Part, typical: Values, stragglers: Stragglers) -> Part | None:
     """The part with one `max`, `min`, `argmax` or `argmin` of independent draws as a draw."""
     parents = frozenset().union(*[source.parents for source in part.sources])
     leaves = {s.name: s for s in part.continuous if isinstance(s, Draw) and s.name not in parents}
@@ -177,7 +185,7 @@ def with_extreme(part: Part, typical: Values) -> Part | None:
         expr = swap(part.expr, node, Call(node.op, value, *fixed) if fixed else value)
         if expr.names & names or not _suitable(rivals, sign, typical, is_label):
             continue
-        make = partial(_contest, rivals, sign, is_label)
+        make = partial(_contest, rivals, sign, is_label, stragglers)
         needs = (node.names - names).union(*[draw.parents for draw, _ in rivals])
         draw = Draw(name.name, needs, Remembered(needs, make), is_label, error=ERROR)
         kept = [source for source in part.sources if names.isdisjoint(source.names)]
@@ -186,9 +194,9 @@ def with_extreme(part: Part, typical: Values) -> Part | None:
 
 
 def _contest(
-    rivals: list[tuple[Draw, LinearForm]], sign: float, is_label: bool, values: Values
+    rivals: list[tuple[Draw, LinearForm]], sign: float, is_label: bool, stragglers: Stragglers, values: Values
 ) -> Distribution:
-    largest = Largest([_rival(draw, form, sign, values) for draw, form in rivals])
+    largest = Largest([_rival(draw, form, sign, values) for draw, form in rivals], stragglers)
     return largest.winner() if is_label else largest
 
 

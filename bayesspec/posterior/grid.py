@@ -95,6 +95,10 @@ class Grid(ABC):
         The grid is this one when it already covers them.
         """
 
+    def cautious(self, error: float) -> float:
+        """An estimate is now and then too low, so it is doubled as far as the tolerance allows."""
+        return max(error, min(2 * error, 0.95 * self.tolerance))
+
     def lines(self, axis: int, level: int) -> Lines | None:
         """The rule as lines along one of its d axes; None for a random rule."""
         return None

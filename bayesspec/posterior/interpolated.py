@@ -6,7 +6,6 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.families import Distribution
-from bayesspec.posterior.roots import solve
 from bayesspec.posterior.rules import DEEPEST, Rule, leading
 from bayesspec.posterior.sinc import SincLines
 from bayesspec.posterior.transforms import Bijection
@@ -60,10 +59,7 @@ class Interpolated(Distribution):
 
     def quantile(self, p: Array, q: Array | None = None) -> Array:
         p = np.clip(p, 1e-10, 1 - 1e-10) + np.zeros(self.line.shape)
-        ends = np.zeros(p.shape), np.full(p.shape, 2 * self.half)
-        return self._value(
-            solve(lambda t: self.lines.cdf(self.line, t) - p, *ends, -p, 1 - p, 1e-10)
-        )
+        return self._value(self.lines.quantile(self.line + np.zeros(p.shape, np.intp), p))
 
     @cached_property
     def _nodes(self) -> Array:

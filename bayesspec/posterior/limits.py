@@ -1,7 +1,11 @@
 """Signals that a calculation must be cut up, or done another way."""
 
+import numpy as np
+
 from bayesspec.arrays import Array
 from bayesspec.errors import Problem, SpecError
+
+FEWEST_RECORDS, MOST_STRAGGLING = 64, 0.25
 
 
 class TooWide(Exception):
@@ -21,6 +25,24 @@ class Apart(Exception):
     def __init__(self, records: Array) -> None:
         super().__init__(records)
         self.records = records
+
+
+class Stragglers:
+    """The few records of a batch that need more work than the rest, to be solved again later."""
+
+    def __init__(self, batch: int = 0) -> None:
+        self.records = np.zeros(batch, dtype=bool)
+
+    def excuse(self, unsettled: Array) -> bool:
+        """Whether work may stop with these entries, shaped (..., batch, element), not done."""
+        if not np.count_nonzero(unsettled):
+            return True
+        if np.shape(unsettled)[-2:-1] != self.records.shape or len(self.records) < FEWEST_RECORDS:
+            return False
+        marked = self.records | unsettled.any(axis=-1).reshape(-1, len(self.records)).any(axis=0)
+        if is_few := bool(marked.mean() <= MOST_STRAGGLING):
+            self.records = marked
+        return is_few
 
 
 class TooFine(Exception):

@@ -18,6 +18,7 @@ from bayesspec.posterior.transforms import between
 DEEPEST = 1e-140  # the tail probability that a long rule reaches
 BESIDE_CUT = 1e-13  # as a share of the piece
 NEGLIGIBLE = 1e-17
+LEAST_SHAPE = 2.0  # for a rule by density
 
 
 @dataclass(frozen=True)
@@ -118,18 +119,22 @@ def continuous_rule(dist: Distribution, cuts: Array, level: int, long: bool) -> 
 
 
 def _by_density(dist: Distribution, level: int, rank: int) -> Rule | None:
-    """The trapezoid rule, for a beta or gamma that is nearly normal: its quantiles are costly."""
+    """The trapezoid rule in a beta's logit or a gamma's log, since their quantiles are costly."""
     if not isinstance(dist, Beta | Gamma):
         return None
-    mean, sd, (low, high) = dist.mean(), np.sqrt(dist.variance()), dist.support()
-    if not np.all(4 * sd < np.minimum(mean - low, high - mean)):
+    a, b = dist.tail_orders()
+    if not np.all((least := np.minimum(a, b)) >= LEAST_SHAPE):
         return None
-    bijection, step = between(low, high), 0.5 * 0.7 ** min(level, 2) * 0.5 ** max(level - 2, 0)
-    t = leading(step * np.arange(-int(7.5 / step), int(7.5 / step) + 1), rank) / 5
-    centre = bijection.coordinate(mean)
-    u = centre + sd * np.exp(-bijection.log_slope(centre)) * 5 * np.sinh(t)
+    step = 0.5 * 0.7 ** min(level, 2) * 0.5 ** max(level - 2, 0)
+    t = leading(step * np.arange(-int(7.5 / step), int(7.5 / step) + 1), rank) / 2
+    # The steps widen at the ends, until they reach where the density has fallen by e^-30.
+    widening = (0.5 + 24 / np.sqrt(least)) / (np.sinh(3.75) - 3.75)
+    offsets = np.sqrt(1 / a + 1 / b) * (2 * t + widening * (np.sinh(t) - t))
+    bijection = between(*dist.support())
+    u = bijection.coordinate(dist.mean()) + offsets
     values = bijection.value(u)
-    weights = np.exp(dist.logpdf(values) + bijection.log_slope(u)) * np.cosh(t)
+    log = dist.logpdf_near_ends(values, *bijection.log_gaps(u)) + bijection.log_slope(u)
+    weights = np.exp(log) * (2 + widening * (np.cosh(t) - 1))
     return Rule(values, weights / weights.sum(axis=0))
 
 

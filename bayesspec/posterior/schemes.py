@@ -167,9 +167,7 @@ def inherited_error(posterior: Posterior, parts: Sequence[Part]) -> float:
     errors = [0.0]
     for source in (source for part in parts for source in part.sources):
         if isinstance(source, Integrated):
-            # An estimate is now and then too low, so it is doubled as far as there is room.
-            own, room = source.grid.error, 0.95 * source.grid.tolerance
-            errors.append(max(own, min(2 * own, room)))
+            errors.append(source.grid.cautious(source.grid.error))
         elif isinstance(source, Cells | Draw):
             errors.append(posterior.network_error if isinstance(source, Cells) else source.error)
     return max(errors)
@@ -253,12 +251,12 @@ def refine(
             # Another axis of the same lattice costs less than a finer lattice.
             is_slow = _is_lined(chosen) or (level >= 2 and excess > reached / 5)
             reached = min(reached, excess)
-            if best.excess(goal).max() <= 1 or stalls >= 4 or (eager and is_slow):
+            if settled(goal) or stalls >= 4 or (eager and is_slow):
                 break
         return reached
 
     def settled(goal: float) -> bool:
-        return best is not None and bool(best.excess(goal).max() <= 1)
+        return best is not None and posterior.accuracy.stragglers.excuse(~(best.excess(goal) <= 1))
 
     tried: dict[tuple[Scheme, ...], float] = {}
     for number in count():
@@ -269,8 +267,9 @@ def refine(
         tried[chosen] = improve(chosen, aim, eager=True)
         if settled(enough):
             break
-    for promising in sorted(tried, key=tried.__getitem__)[:2]:
-        if not settled(max(enough, accepted / 3)) and tried[promising] < np.inf:
+    for rank, promising in enumerate(sorted(tried, key=tried.__getitem__)[:2]):
+        is_untried = rank == 0 and _is_lined(promising)  # beyond its first level
+        if not settled(max(enough, 0 if is_untried else accepted / 3)) and tried[promising] < np.inf:
             improve(promising, aim)
     sampled_aim = tolerances(posterior, parts, True)[0]
     everything = (

@@ -1,6 +1,6 @@
 """Distributions from equally spaced density values, by sinc interpolation (Stenger, 1993)."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import sici
@@ -55,6 +55,30 @@ class SincLines:
         for power in range(4, 0, -1):
             inside = inside * s + power * coefficients[power]
         return np.where((t < 0) | (t > self._last), 0.0, inside * _KNOTS_PER_STEP)
+
+    def quantile(self, line: Array, p: Array) -> Array:
+        """By Newton's method on the quintic between the two knots that hold p."""
+        first = line * (knots := (self._last + 1) * _KNOTS_PER_STEP)
+        after = np.searchsorted(self._ranks, 2 * line + p) - first
+        knot = np.minimum(np.maximum(after - 1, 0), knots - _KNOTS_PER_STEP - 1)
+        coefficients = self._quintic(line, knot / _KNOTS_PER_STEP)[0]
+        coefficients[0] -= p
+        s = np.fmax(np.fmin(coefficients[0] / (coefficients[0] - coefficients.sum(axis=0)), 1), 0)
+        for _ in range(8):
+            value, slope = coefficients[5], np.zeros(())
+            for coefficient in coefficients[4::-1]:
+                value, slope = value * s + coefficient, slope * s + value
+            step = np.where(slope > 0, value / slope, 0)
+            s = np.minimum(np.maximum(s - step, 0), 1)
+            if not np.count_nonzero(np.abs(step) > 1e-6):
+                break
+        return np.asarray((knot + s) / _KNOTS_PER_STEP)
+
+    @cached_property
+    def _ranks(self) -> Array:
+        """The cdf at every knot, made to rise along each line and from one line to the next."""
+        cdf = self._table[:, 0].reshape(-1, (self._last + 1) * _KNOTS_PER_STEP).clip(0, 1)
+        return (np.maximum.accumulate(cdf, axis=1) + 2 * np.arange(len(cdf))[:, None]).ravel()
 
     def _quintic(self, line: Array, t: Array) -> tuple[Array, Array]:
         position = np.fmin(np.fmax(t, 0), self._last) * _KNOTS_PER_STEP

@@ -13,6 +13,7 @@ from bayesspec.expressions.tree import Expr
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
 from bayesspec.posterior.grid import Grid, Nodes
+from bayesspec.posterior.limits import Stragglers
 from bayesspec.posterior.network import Network
 from bayesspec.posterior.transforms import Bijection
 
@@ -133,6 +134,7 @@ class Accuracy:
     seed: int = 0
     nodes: int = 300_000  # the most in any one rule
     enough: float = 0.0  # once the first scheme is this good, try no other
+    stragglers: Stragglers = field(default_factory=Stragglers, compare=False)
 
 
 @dataclass(frozen=True, eq=False)

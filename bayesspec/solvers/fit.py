@@ -1,6 +1,6 @@
 """From a joint density to its posterior, its prior and the evidence."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from bayesspec.model.bind import Joint
 from bayesspec.model.factors import Factor
 from bayesspec.model.inputs import refuse
 from bayesspec.model.support import improper_form, ranges_of
+from bayesspec.posterior.limits import Stragglers
 from bayesspec.posterior.schemes import EXACT
 from bayesspec.posterior.steps import Accuracy, Posterior
 from bayesspec.solvers.blocks import sizes_of
@@ -76,6 +77,7 @@ class Fit:
     joint: Joint
     settings: Settings
     solved: Solved
+    stragglers: Stragglers = field(default_factory=Stragglers)  # only if the caller will see to them
 
     def _posterior(self, solved: Solved) -> Posterior:
         unknowns = {**solved.plan.unknowns, **self.joint.unknowns}
@@ -87,7 +89,7 @@ class Fit:
             discrete=frozenset(name for name, variable in unknowns.items() if variable.discrete),
             ranges=self._ranges,
             known=self.joint.known,
-            accuracy=Accuracy(self.settings.tolerance, self.settings.seed),
+            accuracy=Accuracy(self.settings.tolerance, self.settings.seed, stragglers=self.stragglers),
             network_error=solved.cell_error,
             network_tolerance=solved.cell_tolerance,
         )

@@ -128,7 +128,7 @@ class _Run:
         step = density.integrated(self.settings)
         result.steps |= dict.fromkeys(component.left, step)
         result.log_evidence = result.log_evidence + step.grid.log_evidence
-        result.evidence_error += step.grid.evidence_error
+        result.evidence_error += step.grid.cautious(step.grid.evidence_error)
         result.grids.append(step.grid)
         result.reasons += component.reasons
 

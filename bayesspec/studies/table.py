@@ -1,7 +1,7 @@
 """Solve a batch of records, as many at once as the model allows, with a status for each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from bayesspec.arrays import Array
 from bayesspec.errors import KeyPath, RecordError, SpecError
 from bayesspec.model.bind import Records
 from bayesspec.model.ir import Model
-from bayesspec.posterior.limits import Apart, TooWide
+from bayesspec.posterior.limits import Apart, Stragglers, TooWide
 from bayesspec.solvers.fit import fit
 
 STATUSES = ("ok", "inaccurate", "error")
@@ -127,12 +127,16 @@ class _Filler:
 
     def _solve(self, chosen: Array) -> None:
         job = self.job
-        answers = Answers(job, fit(job.bound(self.records.some(chosen)), job.settings))
+        fitted = fit(job.bound(self.records.some(chosen)), job.settings)
+        stragglers = Stragglers(0 if fitted.solved.is_shortcut else len(chosen))
+        answers = Answers(job, replace(fitted, stragglers=stragglers))
         columns = answers.columns(self.paths)
         self.table.fill(chosen, columns)
         self.table.status[chosen] = ~answers.accurate()
-        if answers.fit.solved.is_shortcut:
+        if fitted.solved.is_shortcut:
             self._verify(chosen, columns)
+        else:
+            self.fill(chosen[stragglers.records], len(chosen))
 
     def _verify(self, chosen: Array, columns: dict[str, Array]) -> None:
         """Solve the most extreme records afresh. If any differs, so is every other one."""

@@ -39,7 +39,9 @@ def clusters(rng, unit):
     gap = spread(rng, 10, 1e4)
     y = unit * (np.repeat([0, gap], rng.integers(2, 4)))
     y = y + unit * rng.normal(size=len(y))
-    return _located(rng, "Cauchy(", y, unit, parts.normal(0.0, 2 * gap * unit))
+    prior = parts.normal(0.0, 2 * gap * unit)
+    prior.axis.cut(y[[0, -1], None] + unit * np.outer([-1, 1], 4.0 ** np.arange(7)).ravel())
+    return _located(rng, "Cauchy(", y, unit, prior)
 
 
 def frequency(rng, unit):

@@ -11,7 +11,7 @@ from bayesspec.solvers.grid.panels.cells import Cells
 
 REACH = 30.0  # how far below the peak level 0 goes, in log mass
 
-_ORDER, _COARSE_ORDER = 10, 8
+_ORDER, _COARSE_ORDER = 10, 7
 _MEASURE_POINTS = 20
 _MOST_KINKS = 12
 

@@ -179,7 +179,7 @@ def _caution(sample: Sample) -> float:
 def _evidence_error(sample: Sample) -> float:
     spread = np.exp(sample.log_evidences - sample.log_evidence).std(ddof=1)
     # Rare large weights skew the estimate, and there are no neighbours to pool it with.
-    return float(2 * _caution(sample) * STANDARD_ERRORS * spread / np.sqrt(REPLICATES))
+    return float(1.25 * _caution(sample) * STANDARD_ERRORS * spread / np.sqrt(REPLICATES))
 
 
 def _cause(sample: Sample) -> str:
