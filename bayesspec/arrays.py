@@ -2,6 +2,12 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+
+
+def clipped(x: Array | float, low: Array | float, high: Array | float) -> Array:
+    """`np.clip` without its overhead, which dominates on small arrays."""
+    return np.asarray(np.minimum(np.maximum(x, low), high))

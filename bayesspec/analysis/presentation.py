@@ -21,7 +21,7 @@ def presented(summary: Summary, quantiles: list[float], brief: bool = False) -> 
     """A `brief` summary has no mode, region or closed form."""
     law = summary.law
     if summary.labels is not None and (table := law.table) is not None:
-        modes, errors = law.mode()[0].tolist(), table.error[0].tolist()
+        modes, errors = law.mode[0].tolist(), table.error[0].tolist()
         return [
             {"mode": summary.label(mode), "error": error, **_by_value(summary, table, k)}
             for k, (mode, error) in enumerate(zip(modes, errors, strict=True))

@@ -85,7 +85,7 @@ class Summary:
         law, (kind, _, key) = self.law, name.removesuffix("]").partition("[")
         found: Array | None = None
         if name == "mode":
-            found = None if self.labels is None and law.undefined else law.mode()
+            found = None if self.labels is None and law.undefined else law.mode
         elif name == "error":
             errors = [*self.errors, *([law.table.error] if law.table else [])]
             found = np.fmax.reduce(np.broadcast_arrays(*errors))

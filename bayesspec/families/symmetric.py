@@ -10,11 +10,12 @@ from scipy import special
 from bayesspec.arrays import Array
 from bayesspec.families.base import Form
 from bayesspec.families.domains import POSITIVE, REAL
-from bayesspec.families.family import Family
+from bayesspec.families.family import Family, TailFormula
 from bayesspec.families.numerics.elementwise import (
     LOG_2,
     LOG_ROOT_2PI,
     Values,
+    anywhere,
     floats,
     log1p_exp_minus_size,
     overwrite,
@@ -53,6 +54,12 @@ class Symmetric(Family):
 
     def _inside_or_nan(self, x: Array) -> Values:
         return x
+
+    def _over_all_reals(
+        self, formula: TailFormula, x: Array, *, upper: bool, below: float, above: float
+    ) -> Array:
+        value = np.asarray(formula(floats(x), upper))
+        return self._where_valid(value) if anywhere(~self.valid) else value
 
     def _tail(self, x: Values, upper: bool) -> Values:
         z = self._standardise(x)

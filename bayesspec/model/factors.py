@@ -61,12 +61,19 @@ class Factor:
             terms * weight if weight.all() else np.where(weight != 0, terms * weight, 0)
         )
 
+    def _log_densities(self, values: Values) -> Array:
+        return instantiate(self.dist, values).logpdf(evaluate(self.value, values))
+
     def log_terms(self, values: Values) -> Array:
-        density = instantiate(self.dist, values).logpdf(evaluate(self.value, values))
-        return np.atleast_1d(self.weigh(density, values))
+        return np.atleast_1d(self.weigh(self._log_densities(values), values))
 
     def log_total(self, values: Values) -> Array:
-        return np.asarray(self.log_terms(values).sum(axis=-1, keepdims=True))
+        density = np.atleast_1d(self._log_densities(values))
+        if isinstance(self.weight, Constant) and self.weight.value.shape[-1:] == density.shape[-1:]:
+            total = np.einsum("...i,...i->...", density, self.weight.value)[..., None]
+            if not np.isnan(total).any():  # as where a row of no weight has no density
+                return np.asarray(total)
+        return np.asarray(self.weigh(density, values).sum(axis=-1, keepdims=True))
 
 
 def chosen_case(dist: Dist) -> Dist:

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, clipped
 from bayesspec.posterior.chart import Chart, invert, probit
-from bayesspec.posterior.pieces import Atoms, Piece
+from bayesspec.posterior.pieces import Atoms, Blend, Piece
 from bayesspec.posterior.roots import gather, joined
 
 FAR_UPPER = 1 - 1e-4  # quantiles above this are found from the upper tail
@@ -28,6 +28,15 @@ class Approximation:
 
     def cdf(self, x: Array) -> Array:
         return self.measure(x)[0]
+
+    def coarser(self) -> "Approximation":
+        return Approximation([own.coarse if isinstance(own, Blend) and own.coarse else own for own in self.pieces], self.shape)
+
+    def curves(self, x: Array) -> tuple[Array, Array]:
+        """The cdf at x[0], and the log density at all of x."""
+        flat = x.reshape(-1, *x.shape[-2:])
+        cdf, pdf = self.measure(flat, density=True)
+        return cdf[: x.shape[1]], np.log(pdf + np.zeros(flat.shape)).reshape(x.shape)
 
     @cached_property
     def atoms(self) -> Atoms:
@@ -56,7 +65,7 @@ class Approximation:
                     np.where(x == value, np.nextafter(x, np.inf), x), density=density
                 )[1]
         mass = np.maximum(self.continuous_mass, 1e-300)
-        return np.clip((cdf - self.atoms_up_to(x)) / mass, 0, 1), pdf / mass
+        return clipped((cdf - self.atoms_up_to(x)) / mass, 0, 1), pdf / mass
 
     def chart(self, points: Array, low: Array, high: Array, resolve: bool = True) -> Chart:
         noise = max(own.noise for own in self.pieces)

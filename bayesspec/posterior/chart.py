@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, clipped
 from bayesspec.posterior.roots import first_true, gather, joined, middle, solve
 
 START = np.array([-6, -4, -3, -2.3, -1.7, -1.1, -0.55, 0, 0.55, 1.1, 1.7, 2.3, 3, 4, 6])[
@@ -18,7 +18,7 @@ Measure = Callable[[Array, bool], tuple[Array, Array]]
 
 
 def probit(p: Array) -> Array:
-    return np.asarray(special.ndtri(np.clip(p, 1e-308, 1 - 1e-16)))
+    return np.asarray(special.ndtri(clipped(p, 1e-308, 1 - 1e-16)))
 
 
 def start_points(
@@ -55,26 +55,29 @@ class Chart:
         cdf, pdf = self.measure(points, True)
         x = joined(self.x, points)
         order = np.argsort(x, axis=0, kind="stable")
-        self.x = np.take_along_axis(x, order, 0)
-        self.cdf = np.take_along_axis(joined(self.cdf, cdf), order, 0)
-        self.pdf = np.take_along_axis(joined(self.pdf, np.fmin(np.fmax(pdf, 0), 1e300)), order, 0)
+        self.x, self.cdf = gather(x, order), gather(joined(self.cdf, cdf), order)
+        self.pdf = gather(joined(self.pdf, np.fmin(np.fmax(pdf, 0), 1e300)), order)
+        self.trusted = self._trusted_pdf()
 
     def resolve(self) -> None:
         """Split each cell that holds much of the mass, or not the mass its ends suggest."""
         for turn in range(min(30, 2 * self.turns)):
             x, cdf, pdf = self.x, self.cdf, self.pdf
-            mass = np.diff(cdf, axis=0)
-            suggested = np.diff(x, axis=0) * _log_mean(pdf[:-1], pdf[1:])
-            scores = probit(np.clip(cdf, self.reach, 1 - self.reach))
-            coarse = np.diff(scores, axis=0) > 1.1
+            mass, width = cdf[1:] - cdf[:-1], x[1:] - x[:-1]
+            suggested = width * _log_mean(pdf[:-1], pdf[1:])
+            scores = special.ndtri(clipped(cdf, self.reach, 1 - self.reach))
+            coarse = scores[1:] - scores[:-1] > 1.1
             coarse |= np.abs(mass - suggested) > 0.2 * mass + 20 * max(self.reach, self.noise)
-            halves = middle(x[:-1], x[1:])
-            coarse &= (np.diff(x, axis=0) > 1e-9 * np.abs(halves)) & (np.abs(halves) > 1e-290)
             coarse &= (mass > self.reach) & (len(x) < 6 * self.turns + 30)
-            cell, real = first_true(coarse)
-            points = [np.where(real, gather(halves, cell), x[:1])]
+            points = [x[:0]]
+            if np.count_nonzero(coarse):
+                size = np.abs(halves := middle(x[:-1], x[1:]))
+                cell, real = first_true(coarse & (width > 1e-9 * size) & (size > 1e-290))
+                points.append(np.where(real, gather(halves, cell), x[:1]))
             span, growth = x[-1:] - x[:1], 2.0 ** (2**turn if turn < 8 else 256)
             for tail, edge, end in ((cdf[:1], x[:1], self.low), (1 - cdf[-1:], x[-1:], self.high)):
+                if not np.count_nonzero(tail > self.reach):
+                    continue
                 further = edge + np.sign(end) * np.minimum(span * growth / 2, 1e300 - np.abs(edge))
                 further = np.where(np.isfinite(end), end + (edge - end) / (8 * growth), further)
                 if (open_ended := (tail > self.reach) & (further != edge) & (further != end)).any():
@@ -95,11 +98,21 @@ class Chart:
 
     def is_flat(self) -> Array:
         inside = np.where((self.cdf > 1e-3) & (self.cdf < 1 - 1e-3), self.pdf, np.nan)
-        return np.asarray(np.fmin.reduce(inside) > (1 - 1e-9) * self._trusted_pdf().max(axis=0))
+        return np.asarray(np.fmin.reduce(inside) > (1 - 1e-9) * self.trusted.max(axis=0))
+
+    def has_one_inner_peak(self, level: float) -> bool:
+        """Whether the density rises once and falls once, from well below the region's edge."""
+        pdf, falls = self.trusted, self.trusted[1:] < self.trusted[:-1] * (1 - 1e-9)
+        rises = pdf[1:] > pdf[:-1] * (1 + 1e-9)
+        if np.count_nonzero(rises & np.logical_or.accumulate(falls)):
+            return False
+        is_central = np.abs(self.cdf - 0.5) < level / 2
+        floor = np.minimum.reduce(np.where(is_central, pdf, np.inf))
+        return bool((np.maximum(pdf[0], pdf[-1]) < floor / 10).all() and is_central.any(axis=0).all())
 
     def mode(self, tolerance: float) -> Array:
         for turn in range(self.turns + 1):
-            log = np.log(self._trusted_pdf())
+            log = np.log(self.trusted)
             peak = log.argmax(axis=0)[None]
             at = gather(self.x, peak)
             before = np.maximum((self.x < at).sum(axis=0)[None] - 1, 0)
@@ -124,7 +137,7 @@ class Chart:
             if done.all() or turn == self.turns:
                 break
             step = np.minimum(left, right) / 2
-            step = np.minimum(step, (left + right) * np.clip(np.sqrt(drop) / 8, 1e-3, 0.05))
+            step = np.minimum(step, (left + right) * clipped(np.sqrt(drop) / 8, 1e-3, 0.05))
             wider = np.where(left > right, at - left / 3, at + right / 3)
             self.add(np.where(done, at, joined(vertex - step, vertex, vertex + step, wider)))
         end = np.where(tail < 0.5, self.low, self.high)
@@ -134,7 +147,7 @@ class Chart:
     def region(self, level: Array | float, tolerance: float) -> Array:
         """The ends of the highest-density intervals, ascending and padded with NaN."""
         for turn in range(self.turns + 1):
-            x, pdf = self.x, self._trusted_pdf()
+            x, pdf = self.x, self.trusted
             cdf = joined(np.zeros((1, 1, 1)), self.cdf[1:-1], np.ones((1, 1, 1)))
             height = _height(pdf, np.maximum(np.diff(cdf, axis=0), 0), level)
             above = pdf >= height
@@ -146,13 +159,13 @@ class Chart:
                 np.log(height / fa) / np.log(fb / fa),
                 (height - fa) / (fb - fa),
             )
-            ends = a + (b - a) * np.clip(share, 0, 1)
+            ends = a + (b - a) * clipped(share, 0, 1)
             mass = gather(cdf, cell + 1) - gather(cdf, cell)
             done = ~real | (gap * mass < tolerance / 30) | (b - a < 1e-10 * np.abs(ends))
             if done.all() or turn == self.turns or (turn and len(cell) > MOST_ENDS):
                 break
-            step = (b - a) * np.clip(gap / 16, 1e-3, 0.05)
-            fresh = [np.clip(ends + side * step, a, b) for side in (-1, 1)]
+            step = (b - a) * clipped(gap / 16, 1e-3, 0.05)
+            fresh = [clipped(ends + side * step, a, b) for side in (-1, 1)]
             if turn or (gap[real] > 3).any():
                 fresh.append(middle(a, b))
             self.add(joined(*[np.where(done, x[:1], points) for points in fresh]))
@@ -179,21 +192,21 @@ def _height(pdf: Array, mass: Array, level: Array | float) -> Array:
 
     def above(position: Array) -> Array:
         height = gather(heights, position)
-        share = np.where(lower >= height, 1, np.clip((upper - height) / width, 0, 1))
+        share = np.where(lower >= height, 1, clipped((upper - height) / width, 0, 1))
         return np.asarray((mass * share).sum(axis=0, keepdims=True))
 
     if pdf[0].size == 1:  # one column: try every height at once
         every = np.where(
-            lower >= heights[:, None], 1, np.clip((upper - heights[:, None]) / width, 0, 1)
+            lower >= heights[:, None], 1, clipped((upper - heights[:, None]) / width, 0, 1)
         )
-        low += np.clip(((mass * every).sum(axis=1) >= level).sum() - 1, 0, len(pdf) - 2)
+        low += clipped(((mass * every).sum(axis=1) >= level).sum() - 1, 0, len(pdf) - 2)
         high = low + 1
     while (high - low > 1).any():
         half = (low + high) // 2
         enough = above(half) >= level
         low, high = np.where(enough, half, low), np.where(enough, high, half)
     more, less = above(low), above(high)
-    share = np.clip(np.nan_to_num((more - level) / (more - less)), 0, 1)
+    share = clipped(np.nan_to_num((more - level) / (more - less)), 0, 1)
     return np.asarray(gather(heights, low) + share * (gather(heights, high) - gather(heights, low)))
 
 
@@ -206,7 +219,7 @@ def invert(
     precision: float,
 ) -> Array:
     """Quantiles, from ascending points `x` that start and end at the support's ends."""
-    cell = np.clip((known[:, None] < p).sum(axis=0) - 1, 0, len(x) - 2)
+    cell = clipped((known[:, None] < p).sum(axis=0) - 1, 0, len(x) - 2)
     a, b, target = gather(x, cell), gather(x, cell + 1), probit(p)
     fa, fb = (probit(gather(known, k)) - target for k in (cell, cell + 1))
     for value, chance in atoms:

@@ -57,15 +57,21 @@ class Cloud:
 
     def total(self, x: Array | float) -> Array:
         """The weighted sum over nodes, shaped (replicate, probe, batch, element)."""
-        terms = self.weight * x
-        if terms.ndim == 3:
-            return terms[None]
-        blocks = (REPLICATES if self.replicated else 1, -1, *terms.shape[-3:])
-        total = terms.reshape(blocks).sum(axis=1)
-        if not np.isfinite(total).all():  # a node of next to no weight may hold anything
-            spoilt = ~np.isfinite(terms) & ~(np.abs(self.weight) > 1e-30)
+        weight, x = self.weight, np.asarray(x)
+        if max(weight.ndim, x.ndim) == 3:
+            return np.asarray(weight * x)[None]
+        count = REPLICATES if self.replicated else 1
+        if x.shape[:-3] == weight.shape[:-3] and weight.shape[-3:] == (1, 1, 1):
+            blocks = (count, -1, *x.shape[-3:])
+            total = np.einsum("rn,rn...->r...", weight.reshape(count, -1), x.reshape(blocks))
+        else:
+            blocks = (count, -1, *(terms := weight * x).shape[-3:])
+            total = np.add.reduce(terms.reshape(blocks), 1)
+        if np.count_nonzero(np.isfinite(total)) < total.size:
+            # A node of next to no weight may hold anything.
+            spoilt = ~np.isfinite(terms := weight * x) & ~(np.abs(weight) > 1e-30)
             total = np.where(spoilt, 0, terms).reshape(blocks).sum(axis=1)
-        return np.asarray(total * blocks[0])
+        return np.asarray(total * count if self.replicated else total)
 
     def grown(self, values: Values, weight: Array, depth: Array | float = 0.0) -> "Cloud":
         return replace(
@@ -244,7 +250,7 @@ class Builder:
         else:
             nodes = (source.condensed if self.scheme.condensed else source.nodes)(self.level)
         self._afford(cloud, len(nodes.weights))
-        return cloud.grown(source.at_nodes(nodes, cloud.rank), leading(nodes.weights, cloud.rank))
+        return cloud.grown(source.placed(nodes.points, cloud.rank), leading(nodes.weights, cloud.rank))
 
     def _sampled(self, cloud: Cloud, sources: list[Source]) -> Cloud:
         grids = [s for s in sources if isinstance(s, Integrated)]
@@ -258,7 +264,7 @@ class Builder:
             )
             nodes = sobol.nodes(self.level, rough=alone and not smooth)
             count = len(nodes.weights)
-            cloud = cloud.grown(sobol.at_nodes(nodes, 3), leading(nodes.weights, 3))
+            cloud = cloud.grown(sobol.placed(nodes.points), leading(nodes.weights, 3))
         else:
             count = REPLICATES * 2 ** (self.level + (8 if self.scheme.line else 10))
             if self.level > 0 and count * self.cost > 2 * self.accuracy.nodes:

@@ -34,7 +34,8 @@ Make = Callable[[Values], Distribution]
 def simplified(part: Part, stragglers: Stragglers, budget: int = MAX_PARTS) -> Iterator[Part]:
     part = with_tabulated(part)
     draws = [source for source in part.sources if isinstance(source, Draw)]
-    if not draws or (draws == [part.leaf] and len(part.sources) == 1):
+    is_alone = draws == [part.leaf] and len(part.sources) == 1
+    if not draws or is_alone or (len(draws) == 1 and draws[0].is_normal):
         yield part
         return
     values = part.typical() if any(draw.parents for draw in draws) or len(draws) > 1 else {}

@@ -96,8 +96,8 @@ class Grid(ABC):
         """
 
     def cautious(self, error: float) -> float:
-        """An estimate is now and then too low, so it is doubled as far as the tolerance allows."""
-        return max(error, min(2 * error, 0.95 * self.tolerance))
+        """An estimate is now and then too low, so it is raised as far as the tolerance allows."""
+        return max(error, min(4 * error, 0.95 * self.tolerance))
 
     def lines(self, axis: int, level: int) -> Lines | None:
         """The rule as lines along one of its d axes; None for a random rule."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, clipped
 from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import is_finite_valued
@@ -22,7 +22,7 @@ from bayesspec.posterior.finite import Table, TooManyValues, network_table, tabl
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
 from bayesspec.posterior.monotone import Mapped, Monotone, monotone
 from bayesspec.posterior.pieces import Atoms, Blend
-from bayesspec.posterior.regions import family_region
+from bayesspec.posterior.regions import family_region, levelled
 from bayesspec.posterior.sampling import rough_sample
 from bayesspec.posterior.schemes import (
     Estimate,
@@ -34,6 +34,7 @@ from bayesspec.posterior.schemes import (
 )
 from bayesspec.posterior.sources import Cells, Part, coordinate_of
 from bayesspec.posterior.steps import Posterior
+from bayesspec.posterior.transforms import between
 
 UNSEEN = 1e-18  # a branch this improbable changes no summary
 
@@ -157,6 +158,11 @@ class Law:
 
     def quantiles(self, probabilities: Sequence[float]) -> tuple[Array, Array]:
         """Shaped (probability, batch, element), and their largest error."""
+        values, error = self._found(probabilities)
+        self._quantiles |= zip(probabilities, values, strict=True)
+        return values, error
+
+    def _found(self, probabilities: Sequence[float]) -> tuple[Array, Array]:
         p = np.array(probabilities)[:, None, None]
         if (found := self.table) is not None:
             reached = (np.cumsum(found.probabilities, axis=0)[:, None] < p - 1e-13).sum(axis=0)
@@ -174,7 +180,7 @@ class Law:
                 probabilities if function.rising else (1 - p).ravel().tolist()
             )
             self.met = self.met & inner.met
-            x, *beside = (function(np.clip(values + k * error, *inner.ends)) for k in (0, -1, 1))
+            x, *beside = (function(clipped(values + k * error, *inner.ends)) for k in (0, -1, 1))
             return x, np.fmax.reduce(
                 np.abs(np.subtract(beside, x)) + 1e-14 * np.abs(x), axis=(0, 1)
             )
@@ -232,6 +238,8 @@ class Law:
 
         estimate = refine(self.posterior, self.parts, self._schemes, compute)
         self.met, self._best = self.met & estimate.met, estimate.detail
+        if not self._charts and estimate.excess(self._aim / 30).max() <= 1:
+            self._best = estimate.detail.coarser()  # it is ample for the mode and the region
         error = np.maximum(estimate.error, self._inherited * estimate.unit)
         return estimate.value, (error + 1e-14 * np.abs(estimate.value)).max(axis=0)
 
@@ -244,7 +252,7 @@ class Law:
         points = start_points(*self._bulk, *self.ends)
         if self._through is not None:
             function, inner = self._through
-            points = np.clip(function(start_points(*inner._bulk, *inner.ends)), -1e300, 1e300)
+            points = clipped(function(start_points(*inner._bulk, *inner.ends)), -1e300, 1e300)
             points = points[:: 1 if function.rising else -1]
         if self._charts and len(earlier := [*self._charts.values()][-1].x) < 60:
             points = earlier
@@ -270,7 +278,7 @@ class Law:
         if dist is None or isinstance(dist, Mixture):
             return self._charts.get(law) or self._chart(law)
         points = dist.quantile(special.ndtr(0.8 * START), special.ndtr(-0.8 * START))
-        points = np.clip(points + np.zeros(self.shape), -1e300, 1e300)
+        points = clipped(points + np.zeros(self.shape), -1e300, 1e300)
         return law.chart(points.reshape(len(START), *self.shape), *self.ends, resolve=False)
 
     @property
@@ -282,6 +290,7 @@ class Law:
         peak = None if self.closed is None else self.closed.mode()
         return None if peak is None else self._column(peak)
 
+    @cached_property
     def mode(self) -> Array:
         """The density's peak, or an atom that outweighs it all; NaN if the density is flat."""
         if (found := self.table) is not None:
@@ -303,19 +312,24 @@ class Law:
 
     def region(self, level: float) -> Array:
         """The ends of the continuous part's highest-density intervals, after the atoms' share."""
+        central = [(1 - level) / 2, 0.5, 1 - (1 - level) / 2]
         if isinstance(self.closed, Family) and (mode := self._closed_mode) is not None:
-            central = self._closed_quantiles([(1 - level) / 2, 0.5, 1 - (1 - level) / 2])
-            if (ends := family_region(self.closed, mode, central, level)) is not None:
+            ends = family_region(self.closed, mode, self._closed_quantiles(central), level)
+            if ends is not None:
                 return ends
         mass = self.approximation.continuous_mass
         left = (level - (1 - mass)) / np.maximum(mass, 1e-300)
         if not np.any(left > 0):
             return np.empty((0, *self.shape))
-        exact = self.closed is not None or self._inherited <= 1e-13
-        ends = self.chart.region(
-            np.maximum(left, 1e-9), 1e-9 if exact and self.closed else self._aim / 10
-        )
-        return np.where(left > 0, ends, np.nan)
+        goal = 1e-9 if self.closed else self._aim / 10
+        if not self.atoms and self.chart.has_one_inner_peak(level):
+            if not all(p in self._quantiles for p in central):
+                self.quantiles(central)
+            x = np.array([self._quantiles[p] for p in central])
+            curves, bijection = self.approximation.curves, between(*self.ends)
+            if (ends := levelled(curves, bijection, x, self.mode, level, goal)) is not None:
+                return ends
+        return np.where(left > 0, self.chart.region(np.maximum(left, 1e-9), goal), np.nan)
 
     def density(self) -> Callable[[Array], Array]:
         """Of the continuous part, for x shaped (probe, batch, element)."""

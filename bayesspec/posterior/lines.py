@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, clipped
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.kinks import branches, switches
 from bayesspec.expressions.structure import linear_form
@@ -75,7 +75,7 @@ class Line:
         if len(kinks := self.zeros(switches(expr), level)):
             if len(kinks) * kinks.size > MOST_SCANNED:
                 raise TooFine
-            kinks = np.clip(kinks, scan[0], scan[-1])
+            kinks = clipped(kinks, scan[0], scan[-1])
             beside = 1e-13 * np.abs(kinks) + 1e-11 * self.spacing
             scan = np.sort(joined(scan, kinks - beside, kinks, kinks + beside), axis=0)
         for branch in smooth if len(smooth := branches(expr)) > 1 else ():
@@ -106,12 +106,12 @@ class Line:
             first, last, centre, scale = (
                 np.full((1,) * cuts.ndim, x) for x in (-1e300, 1e300, 0, 1)
             )
-        ends = joined(first, np.clip(cuts, first, last), last)
+        ends = joined(first, clipped(cuts, first, last), last)
         # Near the bulk, but well clear of the cuts, where rounding decides the expression.
         low, high = ends[:-1], ends[1:]
         clear = np.maximum(scale, 1e-3 * np.minimum(np.abs(low), np.abs(high)))
         clear = np.minimum(np.maximum(clear, self.discrete), high / 2 - low / 2)
-        inside = np.clip(centre, low + clear, high - clear)
+        inside = clipped(centre, low + clear, high - clear)
         return (np.round(inside) if self.discrete else inside), self.masses(cuts)
 
     def masses(self, cuts: Array) -> Array:
@@ -141,7 +141,7 @@ def closed_line(
     def scanner() -> Array:
         half = LONG_SCAN if long else SCAN
         z = leading(np.concatenate([-half[::-1], [0], half]), rank)
-        scan = np.clip(dist.quantile(special.ndtr(z), special.ndtr(-z)), -1e300, 1e300)
+        scan = clipped(dist.quantile(special.ndtr(z), special.ndtr(-z)), -1e300, 1e300)
         return joined(scan[:1] - 1, scan, scan[-1:] + 1) if dist.discrete else np.asarray(scan)
 
     def pdf(t: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, reduce
+from heapq import heappop, heappush
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -67,10 +68,14 @@ def _greedy_order(
             fill += sizes[a] * sum(sizes[b] for b in others - neighbours[a] if a < b)
         return fill, math.prod(map(sizes.__getitem__, others), start=sizes[name])
 
+    places = {name: place for place, name in enumerate(sizes)}
     costs = {name: cost(name) for name in sizes if name not in last}
+    queue = sorted((own, places[name], name) for name, own in costs.items())
     order, total = [], math.prod(sizes[name] for name in last)
     while costs and total <= MAX_ENTRIES:
-        name = min(costs, key=costs.__getitem__)
+        own, _, name = heappop(queue)
+        if costs.get(name) != own:  # it has been queued again since
+            continue
         total += costs.pop(name)[1]
         order.append(name)
         others = neighbours.pop(name)
@@ -79,6 +84,7 @@ def _greedy_order(
             neighbours[other] -= {name, other}
         for other in others & costs.keys():
             costs[other] = cost(other)
+            heappush(queue, (costs[other], places[other], other))
     return [*order, *last], total
 
 

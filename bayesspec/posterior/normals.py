@@ -133,7 +133,7 @@ class NormalForms:
             given = conditioned(values)
             return Normal(given.mean, np.maximum(given.sd, 1e-300))
 
-        draw = Draw(name.name, parents, make, arguments=arguments)
+        draw = Draw(name.name, parents, make, arguments=arguments, is_normal=True)
         cluster.append((draw, conditioned))
         self.declare(draw)
         return name
@@ -147,7 +147,9 @@ class NormalForms:
             mean = mean + scale * own_mean
             for own in loadings:
                 key = own.space, b"" if own.members is None else own.members.tobytes()
-                weights = scale[..., None] * own.weights + (sums[key].weights if key in sums else 0)
+                weights = own.weights if coefficient == ONE else scale[..., None] * own.weights
+                if key in sums:
+                    weights = weights + sums[key].weights
                 sums[key] = Loading(own.space, own.members, weights)
         loadings = list(sums.values())
         variance = covariance(loadings, loadings)

@@ -14,7 +14,7 @@ from bayesspec.posterior.grid import REPLICATES, Marginal
 from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.transforms import Bijection
 
-CHUNK = 200_000
+CHUNK = 60_000
 Atoms = list[tuple[Array, Array]]
 
 
@@ -24,6 +24,7 @@ class Piece(ABC):
     coarser: Callable[[], "Piece"] | None = None
     noise = 0.0  # tails with less probability than this have no reliable density
     size = 1
+    _last: tuple[Array, bool, Array] | None = None  # the latest x, side and tail
 
     @abstractmethod
     def measure(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
@@ -35,16 +36,24 @@ class Piece(ABC):
     def in_chunks(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
         step = max(1, CHUNK // (self.size * x[0].size))
         if step >= len(x):
-            return self.measure(x, upper, density)
-        chunks = [self.measure(x[i : i + step], upper, density) for i in range(0, len(x), step)]
-        pdf = np.concatenate([pdf for _, pdf in chunks]) if density else np.zeros(())
-        return np.concatenate([tail for tail, _ in chunks], axis=1), pdf
+            tail, pdf = self.measure(x, upper, density)
+        else:
+            chunks = [self.measure(x[i : i + step], upper, density) for i in range(0, len(x), step)]
+            pdf = np.concatenate([pdf for _, pdf in chunks]) if density else np.zeros(())
+            tail = np.concatenate([tail for tail, _ in chunks], axis=1)
+        self._last = x, upper, tail
+        return tail, pdf
+
+    @cached_property
+    def coarse(self) -> "Piece | None":
+        return None if self.coarser is None else self.coarser()
 
     def error(self, x: Array, upper: bool) -> Array:
-        tail = self.in_chunks(x, upper, False)[0]
-        if self.coarser is None or len(tail) > 1:
+        is_known = self._last is not None and self._last[0] is x and self._last[1] == upper
+        tail = self._last[2] if self._last and is_known else self.in_chunks(x, upper, False)[0]
+        if len(tail) > 1 or self.coarse is None:
             return spread(tail)
-        return np.asarray(2 * np.abs(tail - self.coarser().in_chunks(x, upper, False)[0])[0])
+        return np.asarray(2 * np.abs(tail - self.coarse.in_chunks(x, upper, False)[0])[0])
 
 
 class Blend(Piece):

@@ -1,15 +1,18 @@
-"""The highest-density interval of a named family, which has at most one peak."""
+"""The highest-density interval of a law with one peak."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, clipped
 from bayesspec.families import Family
-from bayesspec.posterior.transforms import between
+from bayesspec.posterior.transforms import Bijection, between
 
+SIDES = np.array([-1, 1])[:, None, None]
 STEP = 1e-4  # of a difference, in scales
 STENCIL = np.array([0, -STEP, STEP])[:, None, None, None]
-SIDES = np.array([-1, 1])[:, None, None]
-LAST_STEP = 1e-5  # Newton's method squares it
+# From points (3, 2, batch, element): the cdf at the first two, and the log density at them all.
+Curves = Callable[[Array], tuple[Array, Array]]
 
 
 def family_region(dist: Family, mode: Array, central: Array, level: float) -> Array | None:
@@ -26,33 +29,37 @@ def family_region(dist: Family, mode: Array, central: Array, level: float) -> Ar
     settled = at_end | ((np.abs(left - right) < 1e-10) & (middle > left - 1e-10))
     if settled.all():
         return ends
-    found = None if np.isnan(mode).any() else _levelled(dist, central, mode, level)
+
+    def curves(x: Array) -> tuple[Array, Array]:
+        return dist.cdf(x[0]), dist.logpdf(x)
+
+    found = levelled(curves, between(low, high), central, mode, level, 1e-10)
     return None if found is None else np.where(settled, ends, found)
 
 
-def _levelled(dist: Family, central: Array, mode: Array, level: float) -> Array | None:
+def levelled(
+    curves: Curves, bijection: Bijection, central: Array, mode: Array, level: float, goal: float
+) -> Array | None:
     """Newton's method on both ends: equal densities, and `level` of the mass between."""
-    bijection = between(*dist.support())
     u, peak = bijection.coordinate(central), bijection.coordinate(mode)
     scale = (u[2] - u[0]) / 4
     # Both ends move as the mode does, the nearer one more. The weights suit betas and gammas.
     shift, lean = peak - u[1], u[0] + u[2] - 2 * u[1]
-    u = u[::2] + shift * np.exp(SIDES * np.clip((0.75 * shift + 0.8 * lean) / scale, -2, 2))
+    u = u[::2] + shift * np.exp(SIDES * clipped((0.75 * shift + 0.8 * lean) / scale, -2, 2))
     offsets = scale * STENCIL
     for _ in range(12):
         x = bijection.value(u + offsets)
-        log, before, after = dist.logpdf(x)
+        cdf, (log, before, after) = curves(x)
         # Both are changes across the stencil, whose width is then the unit of the step.
         rise, mass = after - before, np.exp(log) * (x[2] - x[1])
-        cdf = dist.cdf(x[0])
+        if np.count_nonzero(rise * SIDES < 0) < rise.size:
+            return None
         uneven, short = log[1] - log[0], level - (cdf[1] - cdf[0])
         step = (rise[::-1] * short + mass[::-1] * uneven) * (
             2 * STEP / (rise[0] * mass[1] - rise[1] * mass[0])
         )
-        if not ((rise[0] > 0) & (rise[1] < 0)).all():
-            return None
         moved = u + step * scale
         u = np.where((moved - peak) * (u - peak) > 0, moved, (u + peak) / 2)
-        if np.abs(step).max() < LAST_STEP:
+        if np.abs(step).max() ** 2 < goal:
             return bijection.value(u)
     return None

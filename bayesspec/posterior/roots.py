@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, clipped
 
 Function = Callable[[Array], Array]
 LARGEST, SMALLEST = 1.7e308, 1e-320
@@ -12,13 +12,12 @@ LARGEST, SMALLEST = 1.7e308, 1e-320
 
 def middle(low: Array, high: Array) -> Array:
     """Halfway; by order of magnitude where the ends are of very different sizes."""
-    near = np.clip(np.minimum(np.abs(low), np.abs(high)), SMALLEST, LARGEST)
-    far = np.minimum(np.maximum(np.abs(low), np.abs(high)), LARGEST)
-    side = np.where(np.abs(low) > np.abs(high), np.sign(low), np.sign(high))
-    halfway = np.clip(low, -LARGEST, LARGEST) / 2 + np.clip(high, -LARGEST, LARGEST) / 2
-    halfway = np.where((low < 0) & (high > 0) & (far > 1e100), 0.0, halfway)
-    apart = (far > 1e3 * near) & ((low >= 0) | (high <= 0))
-    return np.where(apart, side * np.sqrt(near) * np.sqrt(far), halfway)
+    low, high = clipped(low, -LARGEST, LARGEST), clipped(high, -LARGEST, LARGEST)
+    sizes, halfway = (np.abs(low), np.abs(high)), low / 2 + high / 2
+    near, far = np.maximum(np.minimum(*sizes), SMALLEST), np.maximum(*sizes)
+    geometric = np.copysign(np.sqrt(near) * np.sqrt(far), halfway)
+    spans_zero = (low < 0) & (high > 0)
+    return np.where(spans_zero, halfway * (far <= 1e100), np.where(far > 1e3 * near, geometric, halfway))
 
 
 def solve(f: Function, a: Array, b: Array, fa: Array, fb: Array, precision: float = 1e-12) -> Array:
@@ -66,14 +65,17 @@ def first_true(mask: Array) -> tuple[Array, Array]:
         positions = mask.argmax(axis=0)[None][:count]
     else:
         positions = np.argsort(~mask, axis=0, kind="stable")[:count]
-    return positions, np.take_along_axis(mask, positions, axis=0)
+    return positions, gather(mask, positions)
 
 
 def gather(table: Array, positions: Array) -> Array:
     """`table[positions]` along axis 0, with the other axes broadcast."""
     if table.size == len(table):
         return np.asarray(table.ravel()[positions])
-    return np.take_along_axis(table, positions, axis=0)
+    if table.shape[1:] != positions.shape[1:]:
+        return np.take_along_axis(table, positions, axis=0)
+    columns = table[0].size
+    return np.asarray(table.take(positions * columns + np.arange(columns).reshape(table.shape[1:])))
 
 
 def crossings(f: Function, scan: Array, values: Array, level: Array | float = 0.0) -> Array:

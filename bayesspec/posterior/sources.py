@@ -22,6 +22,7 @@ from bayesspec.posterior.limits import TooFine, TooWide
 from bayesspec.posterior.steps import OnGrid
 from bayesspec.posterior.transforms import Bijection
 
+MOST_PLACED = 16
 MOST_FOR_AXES = 16_384  # Sobol points that are enough to give a centre and a spread
 
 
@@ -36,6 +37,7 @@ class Draw:
     dist: Dist | None = None  # where `make` is just this, instantiated
     arguments: tuple[Expr, ...] = ()  # expressions inside `make`, which may have kinks
     error: float = 0.0
+    is_normal: bool = False  # known to be, without making it
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -113,16 +115,24 @@ class Integrated:
             raise TooWide
         return self.step.values(points[..., 0, :])
 
-    def at_nodes(self, nodes: Nodes, rank: int) -> dict[str, Array]:
-        """The same arrays each time, so that what was worked out from them can be reused."""
-        if (nodes, rank) not in self.step.placed:
-            points = nodes.points.reshape(len(nodes.points), *(1,) * rank, -1)
-            self.step.placed[nodes, rank] = self.at(points)
-        return self.step.placed[nodes, rank]
+    def placed(self, points: Array, rank: int = 3) -> dict[str, Array]:
+        """`at` points (..., d), with `rank` more axes. The same points give the same arrays again,
+        so that what was worked out from them can be reused."""
+        recent, key = self.step.placed, (id(points), rank)
+        shape = (*points.shape[:-1], *(1,) * rank, -1)
+        recent[key] = recent.pop(key, None) or (points, self.at(points.reshape(shape)))
+        if len(recent) > MOST_PLACED:
+            del recent[next(iter(recent))]
+        return recent[key][1]
 
-    @cached_property
+    @property
     def centre_and_axes(self) -> tuple[Array, Array]:
         """The mean point, and one standard deviation along each axis of the rule."""
+        if self.grid not in self.step.spreads:
+            self.step.spreads[self.grid] = self._centre_and_axes()
+        return self.step.spreads[self.grid]
+
+    def _centre_and_axes(self) -> tuple[Array, Array]:
         nodes = self.nodes(0)
         kept = slice(MOST_FOR_AXES if nodes.replicated else None)
         points, weights = nodes.points[kept], nodes.weights[kept] / nodes.weights[kept].sum()
@@ -199,7 +209,7 @@ class Part:
                 values[source.name] = np.atleast_1d(source.make(values).quantile(score))
             elif isinstance(source, Integrated):
                 points = np.asarray(moved.get(source, source.centre_and_axes[0]))
-                values |= source.at(points[..., None, None, None, :])
+                values |= source.placed(points)
             elif isinstance(source, Cells):
                 likeliest = source.log_weights.argmax(axis=0)
                 values |= {name: x[likeliest, None] for name, x in source.values.items()}

@@ -96,7 +96,8 @@ class OnGrid:
     # The same density with some unknowns held within intervals; None where it has no mass.
     restricted: Callable[[Mapping[str, Range]], Grid | None]
     made: dict[tuple[object, ...], Nodes] = field(default_factory=dict)
-    placed: dict[tuple[Nodes, int], dict[str, Array]] = field(default_factory=dict)
+    placed: dict[tuple[int, int], tuple[Array, dict[str, Array]]] = field(default_factory=dict)
+    spreads: dict[Grid, tuple[Array, Array]] = field(default_factory=dict)
 
 
 class Averaged(ABC):

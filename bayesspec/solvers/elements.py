@@ -7,11 +7,13 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import fold
-from bayesspec.expressions.structure import select
+from bayesspec.expressions.structure import is_one_for_all, select
 from bayesspec.expressions.tree import Call, Constant, Expr, Name, map_args
-from bayesspec.model.factors import Factor, some_rows
+from bayesspec.model.factors import Factor, rows_are_separate, some_rows
 from bayesspec.model.ir import Variable
 from bayesspec.solvers.blocks import positions_of, target_of
+
+FEWEST_MERGED = 20
 
 
 def retargeted(factor: Factor, name: str, target: Expr) -> Factor:
@@ -27,6 +29,31 @@ def retargeted(factor: Factor, name: str, target: Expr) -> Factor:
 
 def _selected(elements: Array, vectors: Collection[str], expr: Expr) -> Expr:
     return fold(select(expr, elements, vectors), {})
+
+
+def kinds_of(prior: Factor, uses: Sequence[Factor], sizes: Mapping[str, int]) -> tuple[Array, Array]:
+    """The first element of each kind, ascending, and each element's kind.
+
+    Elements are of a kind if they have one prior and the same rows, in any order.
+    """
+    name, size = prior.name, sizes[prior.name]
+    alone = np.arange(size), np.arange(size)
+    if size < FEWEST_MERGED or not is_one_for_all([prior.weight, *prior.dist.expressions()], sizes):
+        return alone
+    rng, signatures = np.random.default_rng(0), np.zeros((size, 2), np.uint64)
+    for factor in uses:
+        positions = positions_of(target_of(factor, name) or Name(name))
+        if positions is None or not factor.observed or not rows_are_separate(factor):
+            return alone
+        constants = retargeted(factor, name, Name(name)).row_constants()
+        columns = [own.value.reshape(-1, len(positions)) for own in constants]
+        table = np.concatenate([np.zeros((1, len(positions))), *columns])
+        rows = np.unique(np.nan_to_num(table, nan=np.inf), axis=1, return_inverse=True)[1].ravel()
+        # Sums of random 128-bit words are equal only for the same words (Zobrist, 1970).
+        words = rng.integers(2**64, size=(rows.max() + 1, 2), dtype=np.uint64)
+        np.add.at(signatures, positions, words[rows])
+    _, firsts, kinds = np.unique(signatures, axis=0, return_index=True, return_inverse=True)
+    return np.sort(firsts), np.argsort(np.argsort(firsts))[kinds.ravel()]
 
 
 def some_elements(

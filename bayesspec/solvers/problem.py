@@ -56,6 +56,12 @@ class Component:
     reasons: Sequence[str] = ()
 
     @property
+    def is_one_number(self) -> bool:
+        """Whether one rule in one parameter can serve a batch of records."""
+        is_single = [variable.elements for variable in self.left.values()] == [None]
+        return is_single and not self.switches and not any(b.one_at_a_time for b in self.blocks)
+
+    @property
     def by_cell(self) -> bool:
         """Whether it is planned and solved afresh for each combination of its switches."""
         return bool(

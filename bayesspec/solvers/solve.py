@@ -98,12 +98,8 @@ class _Run:
     def _takes_batch(self, component: Component) -> bool:
         if component.by_cell or not component.left:
             return component.by_cell or not any(block.one_at_a_time for block in component.blocks)
-        variable, *others = component.left.values()
-        is_single = not (
-            others or variable.elements or any(b.one_at_a_time for b in component.blocks)
-        )
         return (
-            is_single
+            component.is_one_number
             and self.batch >= FEWEST_TOGETHER
             and (self.settings.tolerance or 1) >= 10 * ERROR
         )

@@ -123,7 +123,8 @@ def survey(job: Job) -> Survey:
     planned = _first_plan(job, groups)
     if planned is None or needs_own_models(job) or _is_numerical(planned):
         return Survey(groups, _NUMERICAL)
-    return Survey(groups, _COMBINED if _combines_parameters(job, planned) else _PLAIN)
+    is_integrated = any(own.left for own in planned.components) or _combines_parameters(job, planned)
+    return Survey(groups, _COMBINED if is_integrated else _PLAIN)
 
 
 def _first_plan(job: Job, groups: Grouping) -> Plan | None:
@@ -143,7 +144,10 @@ def _first_plan(job: Job, groups: Grouping) -> Plan | None:
 
 
 def _is_numerical(planned: Plan) -> bool:
-    return any(own.left or any(b.numerical for b in own.blocks) for own in planned.components)
+    return any(
+        (own.left and not own.is_one_number) or any(b.numerical for b in own.blocks)
+        for own in planned.components
+    )
 
 
 def _combines_parameters(job: Job, planned: Plan) -> bool:

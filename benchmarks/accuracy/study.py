@@ -81,7 +81,9 @@ def make(name, seed=0):
         truths = [_summary(key, [r.laws[key] for r in references]) for key in laws]
         subject = parts.pick(rng, [next(iter(laws)), "derived"])
         bound = float(laws[subject].ppf(rng.uniform(0.02, 0.98)))
-        chances = [{"posterior": r.laws[subject].cdf(bound)} for r in references]
+        # Where the quantity is nearly flat, rounding the bound moves the answer.
+        bounds = [*(bound + 2 * np.spacing(bound) * np.array([-1, 1])), bound]
+        chances = [{"posterior": r.laws[subject].cdf(x)} for r in references for x in bounds]
     truths.append(_truth(("probabilities", "event"), chances))
     truths.append(_truth((), [{"log_evidence": r.log_evidence} for r in references]))
     asked = {

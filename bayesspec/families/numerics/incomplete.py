@@ -27,6 +27,7 @@ _DEPTH = 32
 LARGE_GAMMA_SHAPE = 1e4
 # scipy's beta tails pass through subnormal numbers, and lose digits, from about 1e-250.
 _DOUBTFUL_BETA = 1e-200
+_LOG_UNDERFLOW = -760.0
 
 
 def _continued_fraction(first: Values, terms: Callable[[int], tuple[Values, Values]]) -> Values:
@@ -73,7 +74,11 @@ def _lopsided_beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:
 
 
 def _far_beta_tail(a: Values, b: Values, x: Values, y: Values, direct: Values) -> Values:
-    return np.exp(_log_far_beta_tail(a, b, x, y, log_of(x, y), log_of(y, x), np.log(direct)))
+    point = a, b, x, y, log_of(x, y), log_of(y, x)
+    # The tail is less than the kernel over the smaller shape, so most of these underflow.
+    bound = log_beta_kernel(*point, log_beta(a, b)) - np.log(np.minimum(np.minimum(a, b), 1))
+    log = np.log(direct)
+    return np.exp(patch(log, ~(bound < _LOG_UNDERFLOW), _log_far_beta_tail, *point, log))
 
 
 def _log_nearly_whole_beta(a: Values, b: Values, log_y: Values) -> Values:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,10 +35,12 @@ class Layout:
         return max((columns.stop for columns in self.shared.values()), default=0) + 1
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(NamedTuple):
     local: Array | None  # (..., batch, row, local + shared + 1, group)
     shared: Array | None  # (..., batch, row, shared + 1)
+    count: Array  # the rows' total weight
+    constant: Array  # the sum of the logs of their densities' constants, before scaling
+    scale: Array  # (..., batch, 1): what every row is yet to be multiplied by
 
 
 def residual_form(factor: Factor, names: frozenset[str]) -> LinearForm | None:
@@ -98,11 +101,10 @@ class Design:
         self.length = max(factor.rows, 1 if factor.observed else layout.sizes.get(factor.name, 1))
 
     @cached_property
-    def _fixed(self) -> tuple[Rows, Array, Array]:
+    def _fixed(self) -> Rows:
         return self._built({})
 
-    def _built(self, values: Values) -> tuple[Rows, Array, Array]:
-        """The rows before the common scale, their total weight, and the sum of their constants."""
+    def _built(self, values: Values) -> Rows:
         layout, k = self.layout, len(self.layout.local)
         weight, sd = evaluate(self.factor.weight, values), evaluate(self.by_row, values)
         scale = np.where(weight != 0, np.sqrt(weight) / sd, 0)
@@ -135,7 +137,7 @@ class Design:
         constants = -np.log(sd) - 0.5 * math.log(2 * math.pi) + self._log_slope(values)
         totals = [np.broadcast_to(x, shape).sum(axis=-1, keepdims=True)
                   for x in (weight, np.where(weight != 0, weight * constants, 0))]  # fmt: skip
-        return self._shrunk(matrix), totals[0], totals[1]
+        return Rows(*self._shrunk(matrix), totals[0], totals[1], np.ones(1))
 
     def _log_slope(self, values: Values) -> Array | float:
         family = self.factor.dist.family
@@ -148,13 +150,13 @@ class Design:
     def _totals(self) -> Totals:
         return Totals(self.groups, self.layout.groups)
 
-    def _shrunk(self, matrix: Array) -> Rows:
+    def _shrunk(self, matrix: Array) -> tuple[Array | None, Array | None]:
         if self.groups is None:
-            return Rows(None, triangle(matrix[..., len(self.layout.local) :]))
+            return None, triangle(matrix[..., len(self.layout.local) :])
         k, groups = len(self.layout.local), np.broadcast_to(self.groups, matrix.shape[-2])
         columns = np.swapaxes(matrix, -1, -2)
         if len(self._totals.runs[1]) == len(groups):  # one row to a group
-            return Rows(np.ascontiguousarray(self._totals(columns))[..., None, :, :], None)
+            return np.ascontiguousarray(self._totals(columns))[..., None, :, :], None
         pivots = []
         for j in range(k):  # modified Gram-Schmidt within each group
             norm = np.sqrt(self._totals(columns[..., j : j + 1, :] ** 2))[..., groups]
@@ -162,21 +164,17 @@ class Design:
             pivots.append(self._totals(direction * columns))
             columns = columns - direction * pivots[-1][..., groups]
             columns[..., j, :] = 0
-        return Rows(np.stack(pivots, axis=-3), triangle(np.swapaxes(columns[..., k:, :], -1, -2)))
+        return np.stack(pivots, axis=-3), triangle(columns[..., k:, :].mT)
 
-    def at(self, values: Values, groups: Array | slice) -> tuple[Rows, Array, Array]:
-        """The scaled rows of some groups, their total weight, and the log of their constants."""
-        rows, count, constant = self._fixed if self.is_fixed else self._built(values)
-        common = np.atleast_1d(evaluate(self.common, values))
-        local, shared = rows.local, rows.shared
+    def at(self, values: Values, groups: Array | slice) -> Rows:
+        """The rows of some groups."""
+        local, shared, count, constant, _ = self._fixed if self.is_fixed else self._built(values)
         if local is not None:
-            local = np.swapaxes(
-                self._collapsed(np.swapaxes(local[..., groups], -1, -2), values, 2), -1, -2
-            )
-            local = local / common[..., None, None]
+            local = self._collapsed(local[..., groups].mT, values, 2).mT
         if shared is not None:
-            shared = self._collapsed(shared, values, 1) / common[..., None]
-        return Rows(local, shared), count, constant - count * np.log(common)
+            shared = self._collapsed(shared, values, 1)
+        scale = np.atleast_1d(1 / evaluate(self.common, values))
+        return Rows(local, shared, count, constant, scale)
 
     def _collapsed(self, rows: Array, values: Values, axes: int) -> Array:
         if not self.extra:

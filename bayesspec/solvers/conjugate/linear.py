@@ -22,9 +22,10 @@ from bayesspec.posterior.normals import Remembered
 from bayesspec.posterior.steps import Gaussian, Loading, Normals, Step
 from bayesspec.solvers.blocks import Block, in_chunks, positions_of, refuse_improper, same_rows
 from bayesspec.solvers.conjugate.design import Design, Layout, designs, owner, residual_form
+from bayesspec.solvers.conjugate.rotations import eliminated, triangle_inverse
 
 MAX_SHARED = 1500
-FEWEST_GROUPS = 12  # below this, one small QR is quicker than group-by-group elimination
+FEWEST_GROUPS = 5  # below this, one small QR is quicker than group-by-group elimination
 ALL = slice(None)
 
 
@@ -38,7 +39,7 @@ def is_linear(factors: Sequence[Factor], names: frozenset[str]) -> bool:
 
 @dataclass(frozen=True)
 class _Solved:
-    triangle: Array  # (..., batch, shared + 1, shared + 1)
+    triangle: Array  # (..., batch, shared + 1, shared + 1); ignore what is below the diagonal
     log_diagonal: Array
     count: Array
     log_constant: Array
@@ -109,60 +110,40 @@ class LinearNormal(Block, Gaussian):
     def steps(self) -> dict[str, Step]:
         return dict.fromkeys(self.unknowns, self)
 
-    def _eliminated(self, local: list[Array]) -> tuple[list[Array], list[Array]]:
-        """Each group's pivot rows, and what is left, by Givens rotations.
-
-        A rotation stays accurate however unequal the two rows' weights are.
-        """
-        k = len(self.layout.local)
-        rows = [block[..., r, :, :] for block in local for r in range(block.shape[-3])]
-        pivots: list[Array] = []
-        for _ in range(k):  # each turn clears the first column, which is then dropped
-            involved = [row for row in rows if row[..., 0, :].any()]
-            rows = [row[..., 1:, :] for row in rows if not row[..., 0, :].any()]
-            pivot = involved.pop() if involved else np.zeros(local[0].shape[-2:])[len(pivots) :]
-            for row in involved:
-                a, b = pivot[..., :1, :], row[..., :1, :]
-                radius = np.sqrt(a * a + b * b)
-                idle = radius == 0
-                cos, sin = (a + idle) / (radius + idle), b / (radius + idle)
-                rows.append(cos * row[..., 1:, :] - sin * pivot[..., 1:, :])
-                pivot = cos * pivot + sin * row
-            pivots.append(pivot)
-        return pivots, [np.swapaxes(row, -1, -2) for row in rows]
+    @cached_property
+    def _flat_columns(self) -> list[int]:
+        return [
+            column
+            for name, columns in self.layout.shared.items()
+            if self.unknowns[name].dist.family == "Flat"
+            for column in range(columns.start, columns.stop)
+        ]
 
     def _solved(self, values: Values) -> _Solved:
         built = [design.at(values, ALL) for design in self.designs]
-        width = self.layout.width
-        pivots, left = self._eliminated(
-            [rows.local for rows, _, _ in built if rows.local is not None]
-        )
-        blocks = [*[rows.shared for rows, _, _ in built if rows.shared is not None], *left]
-        lead = np.broadcast_shapes((1,), *[block.shape[:-2] for block in blocks])
-        # A flat prior is a row of zeros, which keeps each proper prior on the diagonal.
-        flat = [
-            columns
-            for name, columns in self.layout.shared.items()
-            if self.unknowns[name].dist.family == "Flat"
+        width, flat = self.layout.width, self._flat_columns
+        pivots, blocks = eliminated(built, len(self.layout.local), whole_pivots=False)
+        blocks[:0] = [
+            rows.shared.mT * rows.scale[..., None] for rows in built if rows.shared is not None
         ]
-        own = [i for i in range(width - 1) if not any(c.start <= i < c.stop for c in flat)]
-        count = sum(block.shape[-2] for block in blocks)
-        matrix = np.zeros((*lead, max(width, count + width - 1 - len(own)), width))
-        places, start = [*own, *range(width - 1, matrix.shape[-2])], 0
+        lead = np.broadcast_shapes((1,), *[block.shape[:-2] for block in blocks])
+        count = sum(block.shape[-1] for block in blocks)
+        matrix = np.zeros((*lead, width, max(width, count + len(flat))))
+        # A flat prior is a row of zeros, which keeps each proper prior on the diagonal.
+        places, start = np.delete(np.arange(matrix.shape[-1]), flat) if flat else None, 0
         for block in blocks:
-            matrix[..., places[start : start + block.shape[-2]], :] = block
-            start += block.shape[-2]
-        usable = np.asarray(np.isfinite(matrix).all(axis=(-1, -2)))
-        matrix[~usable] = 0
-        triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
-        log_diagonal = np.log(np.abs(np.diagonal(triangle, axis1=-2, axis2=-1)[..., :-1])).sum(-1)
+            own = slice(start, start := start + block.shape[-1])
+            matrix[..., own if places is None else places[own]] = block
+        factored = np.linalg.qr(matrix.mT, mode="raw")[0][..., :width].mT
+        diagonal = np.abs(factored.diagonal(0, -2, -1))
+        log_diagonal = np.log(diagonal[..., :-1]).sum(-1, keepdims=True) + 0 * diagonal[..., -1:]
         for pivot in pivots:
-            log_diagonal = log_diagonal + np.log(np.abs(pivot[..., 0, :])).sum(axis=-1)
+            log_diagonal = log_diagonal + np.log(np.abs(pivot[..., 0, :])).sum(-1, keepdims=True)
         return _Solved(
-            triangle,
-            np.where(usable, log_diagonal, np.nan)[..., None],
-            np.asarray(sum(count for _, count, _ in built)),
-            np.asarray(sum(constant for _, _, constant in built)),
+            factored,
+            log_diagonal,
+            np.asarray(sum(rows.count for rows in built)),
+            np.asarray(sum(rows.constant + rows.count * np.log(rows.scale) for rows in built)),
         )
 
     def log_evidence(self, values: Values) -> Array:
@@ -172,11 +153,11 @@ class LinearNormal(Block, Gaussian):
 
     def _column_sizes(self, values: Values) -> Array:
         total, width = np.zeros(()), self.layout.width
-        for rows, _, _ in (design.at(values, ALL) for design in self.designs):
+        for rows in (design.at(values, ALL) for design in self.designs):
             if rows.local is not None:
-                total = total + (rows.local[..., -width:, :] ** 2).sum(axis=(-1, -3))
+                total = total + (rows.local[..., -width:, :] ** 2).sum((-1, -3)) * rows.scale**2
             if rows.shared is not None:
-                total = total + (rows.shared**2).sum(axis=-2)
+                total = total + (rows.shared**2).sum(axis=-2) * rows.scale**2
         return np.asarray(np.sqrt(total))
 
     def check_proper(self, values: Values) -> None:
@@ -216,7 +197,7 @@ class LinearNormal(Block, Gaussian):
 
         def compute(some: Values) -> Array:
             triangle = self._solved(some).triangle
-            inverse = _inverse(triangle[..., :-1, :-1])
+            inverse = triangle_inverse(triangle[..., :-1, :-1])
             solution = np.concatenate([-inverse @ triangle[..., :-1, -1:], inverse], axis=-1)
             return solution.reshape(*solution.shape[:-2], -1)
 
@@ -230,34 +211,19 @@ class LinearNormal(Block, Gaussian):
             own = shared[..., self.layout.shared[name].start + positions, :]
             return own[..., 0], [Loading(self, None, own[..., 1:])]
         k, row = len(self.layout.local), self.layout.local.index(name)
-        built = [
-            design.at(values, positions)[0] for design in self.designs if design.groups is not None
-        ]
-        pivots = self._eliminated([rows.local for rows in built if rows.local is not None])[0]
+        built = [own.at(values, positions) for own in self.designs if own.groups is not None]
+        pivots = eliminated(built, k, whole_pivots=True)[0]
         # A row of the inverse of the pivots' triangle, by substitution.
         inverse: list[Array] = []
         for j in range(row, k):
             known = sum(x * pivots[i][..., j - i, :] for i, x in enumerate(inverse, row))
             inverse.append(((j == row) - known) / pivots[j][..., 0, :])
         pulls = (x[..., None, :] * pivots[j][..., k - j :, :] for j, x in enumerate(inverse, row))
-        pull = -np.swapaxes(reduce(np.add, pulls), -1, -2)
+        pull = -reduce(np.add, pulls)
         own = np.stack(np.broadcast_arrays(*[np.zeros(())] * row, *inverse), axis=-1)
-        through = pull[..., :-1] @ shared
+        through = (shared.mT @ pull[..., :-1, :]).mT  # the groups stay contiguous
         loadings = [
             Loading(self, None, through[..., 1:]),
             Loading((self, "local"), positions, own),
         ]
-        return pull[..., -1] + through[..., 0], loadings
-
-
-def _inverse(triangle: Array) -> Array:
-    """NaN where the triangle is singular, as it may be at a point of no weight."""
-    if triangle.shape[-1] <= 1:
-        return np.asarray(1 / triangle)
-    diagonal = np.diagonal(triangle, axis1=-2, axis2=-1)
-    usable = ((diagonal != 0).all(axis=-1) & np.isfinite(triangle).all(axis=(-1, -2)))[
-        ..., None, None
-    ]
-    return np.where(
-        usable, np.linalg.inv(np.where(usable, triangle, np.eye(diagonal.shape[-1]))), np.nan
-    )
+        return pull[..., -1, :] + through[..., 0], loadings

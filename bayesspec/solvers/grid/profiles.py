@@ -14,7 +14,7 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.solvers.grid.climb import climb, is_unresolved, reaches
 from bayesspec.solvers.grid.modes import Mode, triangular
-from bayesspec.solvers.grid.tails import DEPTHS, Horizon, Sizes, Tail, log_sizes_on
+from bayesspec.solvers.grid.tails import DEPTHS, Horizon, Probes, Sizes, Tail
 from bayesspec.solvers.grid.target import Density
 
 _WALK_DEPTHS = DEPTHS[:4]
@@ -52,11 +52,14 @@ class Profiles:
             if tail.is_improper():
                 raise tail.refusal(self._density.target)
 
-    def examine(self, sizes: Sizes, points: Array) -> tuple[Array, Array]:
-        """The log sizes at `points`, and which functions are seen to diverge."""
-        logs, diverges = log_sizes_on(self._rays, sizes, points)
+    def probes(self, points: Array) -> Probes:
+        return Probes(points, self._rays)
+
+    def examine(self, sizes: Sizes, probes: Probes) -> tuple[Array, Array]:
+        """The log sizes at the probes' points, and which functions are seen to diverge."""
+        logs, diverges = probes.examine(sizes)
         if walks := self._walked(np.flatnonzero(diverges.any(axis=1))):
-            on_walks = log_sizes_on(list(walks.values()), sizes, points[:1])[1]
+            on_walks = self._diverging_on(walks, sizes)
             for (direction, walk), on_walk in zip(walks.items(), on_walks, strict=True):
                 # Only a smooth walk can overrule its ray.
                 diverges[direction] = on_walk | (diverges[direction] & (walk.slack < 0))
@@ -65,8 +68,10 @@ class Profiles:
     def diverging(self, sizes: Sizes, directions: Iterable[int] | None = None) -> Array:
         """Which functions diverge along these profiles, or along any."""
         walks = self._walked(self._heaviest_first() if directions is None else directions)
-        diverges = log_sizes_on(list(walks.values()), sizes, self._mode.point[None])[1]
-        return np.asarray(diverges.any(axis=0))
+        return np.asarray(self._diverging_on(walks, sizes).any(axis=0))
+
+    def _diverging_on(self, walks: dict[int, Tail], sizes: Sizes) -> Array:
+        return Probes(self._mode.point[None], list(walks.values())).examine(sizes)[1]
 
     def _heaviest_first(self) -> list[int]:
         heights = [ray.heights.max(initial=-np.inf) for ray in self._rays]

@@ -41,7 +41,9 @@ class Tail:
     def diverges(self, log_sizes: Array) -> Array:
         """Which of the functions, with these (n, k) logs at the points, have no mean."""
         heights = self.heights[:, None] + log_sizes
-        steps = np.diff(heights, axis=0)
+        steps = heights[1:] - heights[:-1]
+        if not np.count_nonzero((steps >= -self.slack) | (log_sizes[1:] == np.inf)):
+            return np.zeros(heights.shape[1], dtype=bool)
         gaps = np.diff(self.depths)[:, None]
         bends = np.diff(steps / gaps, axis=0, prepend=np.inf) * gaps
         # Whatever follows a long straight rise is rounding, in the density or the function.
@@ -120,18 +122,27 @@ class Horizon:
         return Tail(coordinate, self.sign, points, depths.round(6), heights, slack)
 
 
-def log_sizes_on(tails: list[Tail], sizes: Sizes, points: Array) -> tuple[Array, Array]:
-    """One call of `sizes`: its logs at `points`, and (tails, k) of where each diverges."""
-    live = [tail.heights > tail.heights.max(initial=-np.inf) - _HOPELESS_DROP for tail in tails]
-    outer = [tail.points[kept] for tail, kept in zip(tails, live, strict=True)]
-    logs = np.log(sizes(np.concatenate([points, *outer])))
-    diverges = np.zeros((len(tails), logs.shape[1]), dtype=bool)
-    start = len(points)
-    for row, (tail, kept) in enumerate(zip(tails, live, strict=True)):
-        count = int(kept.sum())
-        if count > 1:
-            along = np.full((len(kept), logs.shape[1]), np.nan)
-            along[kept] = logs[start : start + count]
-            diverges[row] = tail.diverges(along)
-        start += count
-    return np.where(np.isnan(logs[: len(points)]), -np.inf, logs[: len(points)]), diverges
+class Probes:
+    """Some points and some tails. Each function is given the very same array of them all, so that
+    work on it can be shared."""
+
+    def __init__(self, points: Array, tails: list[Tail]) -> None:
+        self._count, self._tails = len(points), tails
+        self._live = [
+            tail.heights > tail.heights.max(initial=-np.inf) - _HOPELESS_DROP for tail in tails
+        ]
+        outer = [tail.points[kept] for tail, kept in zip(tails, self._live, strict=True)]
+        self._points = np.concatenate([points, *outer])
+
+    def examine(self, sizes: Sizes) -> tuple[Array, Array]:
+        """The logs of `sizes` at the points, and (tails, k) of where each diverges."""
+        logs, start = np.log(sizes(self._points)), self._count
+        diverges = np.zeros((len(self._tails), logs.shape[1]), dtype=bool)
+        for row, (tail, kept) in enumerate(zip(self._tails, self._live, strict=True)):
+            count = np.count_nonzero(kept)
+            if count > 1:
+                along = np.full((len(kept), logs.shape[1]), np.nan)
+                along[kept] = logs[start : start + count]
+                diverges[row] = tail.diverges(along)
+            start += count
+        return np.fmax(logs[: self._count], -np.inf), diverges

@@ -1,7 +1,7 @@
 """The grid for two to five dimensions."""
 
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from bayesspec.solvers.grid.lattice.patch import Emphasis
 from bayesspec.solvers.grid.lattice.rule import Comparison, Rule
 from bayesspec.solvers.grid.modes import Mode
 from bayesspec.solvers.grid.profiles import Profiles
-from bayesspec.solvers.grid.tails import Sizes
+from bayesspec.solvers.grid.tails import Probes, Sizes
 from bayesspec.solvers.grid.target import Density, impossible, log_sum, rounding, spread_evenly
 
 _ONLY_NOISE = 1e-7  # a roughness at which nothing but rounding can be left
@@ -98,10 +98,14 @@ class LatticeGrid(Grid):
         rule = self._rule(self._base + level)
         return rule.lines(axis) if rule else None
 
+    @cached_property
+    def _probes(self) -> tuple[Probes, Array, Array]:
+        points, log_weights, on_rim = _sample(self._rules[self._node_base])
+        return self._profiles.probes(points), log_weights, on_rim
+
     def widened(self, sizes: Sizes) -> tuple[Grid, Array]:
-        rule = self._rules[self._node_base]
-        points, log_weights, on_rim = _sample(rule)
-        log_sizes, diverges = self._profiles.examine(sizes, points)
+        probes, log_weights, on_rim = self._probes
+        log_sizes, diverges = self._profiles.examine(sizes, probes)
         log_means, lost = _coverage(log_sizes, log_weights, on_rim)
         exists = ~diverges & (log_means < np.inf)
         if (lost[exists] < self.tolerance / 10).all():

@@ -29,8 +29,8 @@ class Cells(Marginal):
         self.unseen = axis.unseen_mass(self.log_evidence)
         self.edges = np.unique(axis.to_u(self.cuts))
         self.below, self.above = _sums_from_each_end(self.masses)
-        self._errors = panels.errors[self._panel] + 1e-13
-        self._error_below, self._error_above = _sums_from_each_end(self._errors * self.masses)
+        self.errors = panels.errors[self._panel] + 1e-13
+        self._error_below, self._error_above = _sums_from_each_end(self.errors * self.masses)
         self.mass_error = float(self._error_below[-1]) + self.unseen
 
     def quadrature(self, lows: Array, highs: Array, count: int) -> tuple[Array, Array]:

@@ -5,11 +5,12 @@ The log is interpolated because that keeps relative accuracy all the way down th
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, clipped
 from bayesspec.posterior.sinc import serial_product
 from bayesspec.solvers.grid.panels.axis import DEPTH, Axis
 from bayesspec.solvers.grid.target import EPSILON
@@ -19,6 +20,7 @@ FRACTIONS = (1 - np.cos(np.linspace(0, np.pi, POINTS))) / 2  # Lobatto points on
 
 _TO_COEFFICIENTS = np.linalg.inv(chebvander(2 * FRACTIONS - 1, POINTS - 1)).T
 _SHARES = np.gradient(FRACTIONS) / np.gradient(FRACTIONS).sum()
+_DEGREES, _FEW = np.arange(POINTS), 150
 _MOST_ROUNDS = 60
 _TAIL_ROUNDS = 6
 _TAIL_GOAL = 1e-5
@@ -37,7 +39,7 @@ class Panels:
     errors: Array  # of the log density, so relative errors of the mass
     settled: Array  # splitting would not help: the error is noise, or the panel a few ulps wide
 
-    @property
+    @cached_property
     def positions(self) -> Array:
         return np.asarray(self.lows[:, None] + (self.highs - self.lows)[:, None] * FRACTIONS)
 
@@ -45,9 +47,12 @@ class Panels:
         return np.maximum(np.searchsorted(self.lows, v, side="right") - 1, 0)
 
     def interpolate(self, panel: Array, v: Array) -> Array:
-        """By Clenshaw's recurrence; `panel` broadcasts with `v`."""
+        """`panel` broadcasts with `v`."""
         low, high = self.lows[panel], self.highs[panel]
         twice_x = (v - low) * (4 / (high - low)) - 2
+        if twice_x.size < _FEW:  # Clenshaw's recurrence would be all overhead
+            angles = np.arccos(clipped(twice_x / 2, -1, 1))[..., None] * _DEGREES
+            return np.asarray((self.coefficients[panel] * np.cos(angles)).sum(axis=-1))
         coefficients = self.coefficients.T[:, panel]
         current, previous = coefficients[-1], 0.0
         for coefficient in coefficients[-2:0:-1]:
@@ -106,8 +111,9 @@ def refine(
     for attempt in range(_MOST_ROUNDS):
         panels = _checked(axis, panels, *scanned)
         masses = panels.rough_masses()
-        excess = panels.errors * panels.rough_masses(emphasis(panels.positions))
-        excess /= goal * masses.sum()
+        shares = panels.rough_masses(emphasis(panels.positions)) / masses.sum()
+        # A light panel is far out, so it counts for more in a variance.
+        excess = panels.errors * np.maximum(shares, shares ** (2 / 3)) / goal
         if tails and attempt < _TAIL_ROUNDS * 4 // parts:
             beyond = np.minimum(np.cumsum(masses), np.cumsum(masses[::-1])[::-1])
             steep = np.ptp(panels.logs, axis=1) > 10  # then its own far end is a tail

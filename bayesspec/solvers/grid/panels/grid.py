@@ -1,6 +1,7 @@
 """The grid for one dimension."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from bayesspec.solvers.grid.panels.cells import Cells, OnlyLine
 from bayesspec.solvers.grid.panels.chebyshev import Panels, evaluate, refine
 from bayesspec.solvers.grid.panels.gauss import REACH, gauss_nodes
 from bayesspec.solvers.grid.panels.scan import scan, tails_past
-from bayesspec.solvers.grid.tails import Sizes, log_sizes_on
+from bayesspec.solvers.grid.tails import Probes, Sizes
 from bayesspec.solvers.grid.target import Density, log_sum, rounding
 
 _TOP_LEVEL = 7
-_COSTLY = 1e5  # nanoseconds a point, above which far tails wait for level 1
+_NEGLIGIBLE = 23.0  # the log of a share of a mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +57,11 @@ class PanelGrid(Grid):
 
     def nodes(self, level: int) -> Nodes | None:
         if level not in self._nodes and level <= _TOP_LEVEL:
-            cells = self._cells_at(min(level, 1))
+            cells = self._cells_at(int(level > 0))
             emphasis = self._emphasis(cells.positions).max(axis=1)
-            self._nodes[level] = gauss_nodes(cells, emphasis, level)
+            coarse, self._nodes[max(level, 0)] = gauss_nodes(cells, emphasis, max(level, 0))
+            if level <= 0:
+                self._nodes[-1] = coarse
         return self._nodes.get(level)
 
     def marginal(self, coordinate: int, level: int) -> Marginal | None:
@@ -69,7 +72,9 @@ class PanelGrid(Grid):
             self._lines[level] = OnlyLine(marginal)
         return self._lines.get(level)
 
-    def widened(self, sizes: Sizes) -> tuple[Grid, Array]:
+    @cached_property
+    def _probes(self) -> tuple[Probes, Array, Array, Array]:
+        """With the positions of a few cells, the log masses that they stand for, and their errors."""
         cells, axis = self._cells[0], self._axis
         tail_masses = np.minimum(cells.below[1:], cells.above[:-1])
         stride = np.where(tail_masses > 1e-20, max(2, (tail_masses > 1e-20).sum() // 40), 6)
@@ -79,8 +84,11 @@ class PanelGrid(Grid):
         log_masses = np.log(cells.masses[chosen] / np.diff(cells.cuts)[chosen] * spans)
         bulk = axis.to_u(v[log_masses > log_masses.max() - 4])
         tails = tails_past(axis.density, np.append(bulk, axis.scan.kinks))
-        log_sizes, diverges = log_sizes_on(tails, sizes, axis.to_u(v)[:, None])
+        return Probes(axis.to_u(v)[:, None], tails), v, log_masses, cells.errors[chosen]
 
+    def widened(self, sizes: Sizes) -> tuple[Grid, Array]:
+        probes, v, log_masses, errors = self._probes
+        log_sizes, diverges = probes.examine(sizes)
         overflows = log_sizes == np.inf
         log_sizes[overflows] = -np.inf
         relative = log_sizes - np.fmax(log_sum(log_sizes + log_masses[:, None]), -1e300)
@@ -93,20 +101,25 @@ class PanelGrid(Grid):
         exists = ~diverges.any(axis=0) & ~(last & (shares > self.tolerance / 100)).any(axis=0)
         exists &= ~overflows[log_masses > -REACH].any(axis=0)
 
-        emphasis = np.maximum(relative[:, exists].max(axis=1, initial=0), self._emphasis(v))
-        matters = log_masses + emphasis > 5 - REACH
-        if (emphasis - self._emphasis(v))[matters].max(initial=0) < 7:
+        earlier = self._emphasis(v)
+        emphasis = np.maximum(relative[:, exists].max(axis=1, initial=0), earlier)
+        matters = log_masses + emphasis > -_NEGLIGIBLE
+        is_reached = (emphasis - earlier)[matters].max(initial=0) < REACH - _NEGLIGIBLE
+        doubt = (errors @ shares[:, exists]).max(initial=0)
+        if is_reached and doubt <= self.error:
             return self, exists
-        return PanelGrid(axis, cells.panels, self.tolerance, _Emphasis(v, emphasis)), exists
+        panels = self._cells[0].panels
+        return PanelGrid(self._axis, panels, self.tolerance, _Emphasis(v, emphasis)), exists
 
     @property
     def evaluations(self) -> int:  # type: ignore[override]
         return self._axis.density.evaluations
 
+    def _goal(self, level: int) -> float:
+        return max(min(self.tolerance, 1e-4) * 1e-3 * 0.03**level, 1e-15)
+
     def _refined(self, panels: Panels, level: int) -> Panels:
-        goal = max(min(self.tolerance, 1e-4) * 1e-3 * 0.03**level, 1e-15)
-        tails = level > 0 or self._axis.density.target.cost < _COSTLY
-        return refine(self._axis, panels, goal, self._emphasis, tails)
+        return refine(self._axis, panels, self._goal(level), self._emphasis, tails=level > 0)
 
     def _cells_at(self, level: int) -> Cells:
         if level not in self._cells:
@@ -119,7 +132,7 @@ class PanelGrid(Grid):
 
     def _error(self, cells: Cells) -> float:
         yardstick = Yardstick(self._axis.to_u(cells.cuts), cells.below)
-        return max(cells.mass_error, yardstick.interval_error(cells))
+        return max(cells.mass_error, yardstick.interval_error(cells), self._goal(0))
 
     def _cause(self, cells: Cells) -> str:
         name = self._axis.density.target.names[0]

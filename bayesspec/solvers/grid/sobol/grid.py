@@ -95,8 +95,8 @@ class SobolGrid(Grid):
     def widened(self, sizes: Sizes) -> tuple[Grid, Array]:
         """Random points cannot be widened, but where a tail is long its profile is followed."""
         sample = self._samples[0]
-        points = sample.nodes.points
-        log_sizes, diverges = self._profiles.examine(sizes, points[:_PROBES])
+        probes = self._profiles.probes(sample.nodes.points[:_PROBES])
+        log_sizes, diverges = self._profiles.examine(sizes, probes)
         exists = ~diverges & (log_sizes < np.inf).all(axis=0)
         lengths = np.ravel([self._marginal(sample, j).tail_lengths for j in range(self.dimension)])
         is_long = (lengths > _LONG_TAIL) | (sample.efficiency < _LEAST_EFFICIENCY)
