@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bayesspec.analysis.summaries import BY_VALUE, CENTRAL, STATED
 from bayesspec.errors import SpecError, did_you_mean, error
+from bayesspec.families import FAMILIES
 from bayesspec.model.axes import label_of, number_of, positions_among
 from bayesspec.model.ir import Model, Quantity
 
@@ -16,6 +17,10 @@ SHAPE = re.compile(
 SUMMARIES = ("posterior", "prior", "predictions", "prior_predictions")
 EVENT_FIELDS = ("prior", "posterior", "odds", "bayes_factor", "log_bayes_factor", "error")
 DECISION_FIELDS = ("best", "expected_loss", "value_of_information", "error")
+# The numbers in a summary's `distribution`.
+ARGUMENTS = tuple(
+    sorted({"lower", "upper"}.union(*[family.forms[0].arguments for family in FAMILIES.values()]))
+)
 SECTIONS = (*SUMMARIES, "probabilities", "decisions", "log_evidence")
 
 
@@ -109,7 +114,11 @@ def _summary_field(text: str, field: str, key: str | None, quantity: Quantity) -
     if field == "quantiles" and 0 < (number_of(key or "") or 0) < 1 and not quantity.labels:
         return f"quantiles[{float(key or 0)!r}]"
     plain = ("mode", "error", *(() if quantity.labels else (*CENTRAL, *STATED)))
-    if key is None and (field in plain or field.startswith("distribution.")):
+    if key is None and field.startswith("distribution."):
+        if (last := field.rpartition(".")[2]).isdigit() or last in ARGUMENTS:
+            return field
+        raise _unknown(text, last, ARGUMENTS)
+    if key is None and field in plain:
         return field
     raise _unknown(text, field, (*plain, "quantiles[p]", "probabilities[value]"))
 

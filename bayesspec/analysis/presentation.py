@@ -21,7 +21,7 @@ def presented(summary: Summary, quantiles: list[float], brief: bool = False) -> 
     """A `brief` summary has no mode, region or closed form."""
     law = summary.law
     if summary.labels is not None and (table := law.table) is not None:
-        modes, errors = law.mode[0].tolist(), table.error[0].tolist()
+        modes, errors = summary.shape.mode[0].tolist(), table.error[0].tolist()
         return [
             {"mode": summary.label(mode), "error": error, **_by_value(summary, table, k)}
             for k, (mode, error) in enumerate(zip(modes, errors, strict=True))
@@ -92,7 +92,7 @@ def _add_central_values(summary: Summary, found: list[Fields]) -> None:
 
 def _add_shape(summary: Summary, found: list[Fields]) -> None:
     law, level, described = summary.law, summary.level, summary.described()
-    ends = None if law.discrete else law.region(level)
+    ends = None if law.discrete else summary.shape.region(level)
     for k, own in enumerate(found):
         if ends is not None:
             atoms = sorted((float(x[0, k]), float(p[0, k])) for x, p in law.atoms if p[0, k] > 0)

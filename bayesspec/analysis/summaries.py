@@ -17,6 +17,7 @@ from bayesspec.model.ir import Dist, Levels
 from bayesspec.posterior.averaged import Marginal
 from bayesspec.posterior.finite import Table
 from bayesspec.posterior.law import Law
+from bayesspec.posterior.shape import Shape
 from bayesspec.posterior.steps import Averaged, Closed, Forward
 
 CENTRAL = ("mean", "sd", "median", "lower", "upper")
@@ -47,6 +48,9 @@ class Summary:
     before: Callable[[], Table | None] = lambda: None  # the prior, for Bayes factors
     fields: dict[str, Array] = field(default_factory=dict)
     errors: list[Array] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.shape = Shape(self.law)
 
     def work_out(self, wanted: Collection[str]) -> "Summary":
         """`wanted` holds names such as `mean`, `quantiles[0.05]` and `probabilities[yes]`."""
@@ -85,7 +89,7 @@ class Summary:
         law, (kind, _, key) = self.law, name.removesuffix("]").partition("[")
         found: Array | None = None
         if name == "mode":
-            found = None if self.labels is None and law.undefined else law.mode
+            found = None if self.labels is None and law.undefined else self.shape.mode
         elif name == "error":
             errors = [*self.errors, *([law.table.error] if law.table else [])]
             found = np.fmax.reduce(np.broadcast_arrays(*errors))

@@ -18,7 +18,14 @@ from bayesspec.batch.options import Options, Refused
 from bayesspec.batch.outcome import Answer, Observer, Outcome
 from bayesspec.batch.pool import WorkerDied
 from bayesspec.batch.stages import place_of, plan_stages
-from bayesspec.batch.tasks import Task, failed, load_tables, result_bytes, solve_tasks, with_its_data
+from bayesspec.batch.tasks import (
+    Task,
+    failed,
+    load_tables,
+    result_bytes,
+    solve_tasks,
+    with_its_data,
+)
 from bayesspec.batch.workers import Workers, open_workers
 from bayesspec.errors import Problem
 

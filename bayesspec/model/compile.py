@@ -169,9 +169,11 @@ class _Compiler:
         is_integer: bool = False,
     ) -> None:
         dist = compiled.dist
-        if any(leaf.family == "Multinomial" for leaf in dist.leaves()):
-            hint = "use Binomial(n, p[level]) for the count of one level"
-            raise error("unsupported", "a Multinomial must be observed", path, hint=hint)
+        if dist.family == "Multinomial" and axis is not None:
+            message = "a Multinomial is one list of counts, so it cannot have rows or a `per`"
+            raise error(
+                "unsupported", message, path, hint="use Binomial(n, p[level]) for one level"
+            )
         axis = compiled.elements or axis
         axis = axis and Axis(name, axis.length, axis.levels or counting(axis.length))
         varies = any(leaf.family == "Fixed" and leaf.names & set(self.scope.unknowns)

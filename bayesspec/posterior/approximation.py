@@ -30,7 +30,10 @@ class Approximation:
         return self.measure(x)[0]
 
     def coarser(self) -> "Approximation":
-        return Approximation([own.coarse if isinstance(own, Blend) and own.coarse else own for own in self.pieces], self.shape)
+        return Approximation(
+            [own.coarse if isinstance(own, Blend) and own.coarse else own for own in self.pieces],
+            self.shape,
+        )
 
     def curves(self, x: Array) -> tuple[Array, Array]:
         """The cdf at x[0], and the log density at all of x."""

@@ -108,7 +108,9 @@ class Chart:
             return False
         is_central = np.abs(self.cdf - 0.5) < level / 2
         floor = np.minimum.reduce(np.where(is_central, pdf, np.inf))
-        return bool((np.maximum(pdf[0], pdf[-1]) < floor / 10).all() and is_central.any(axis=0).all())
+        return bool(
+            (np.maximum(pdf[0], pdf[-1]) < floor / 10).all() and is_central.any(axis=0).all()
+        )
 
     def mode(self, tolerance: float) -> Array:
         for turn in range(self.turns + 1):

@@ -27,6 +27,7 @@ from bayesspec.posterior.sources import Cells, Draw, Gate, Integrated, Part, Sou
 from bayesspec.posterior.steps import Accuracy
 
 MANY_CELLS = 100_000
+SLIGHT = 1e-11
 MOST_AT_ONCE = 500_000  # nodes × records × elements
 
 
@@ -68,8 +69,9 @@ class Cloud:
             blocks = (count, -1, *(terms := weight * x).shape[-3:])
             total = np.add.reduce(terms.reshape(blocks), 1)
         if np.count_nonzero(np.isfinite(total)) < total.size:
-            # A node of next to no weight may hold anything.
-            spoilt = ~np.isfinite(terms := weight * x) & ~(np.abs(weight) > 1e-30)
+            # A node of next to no weight may hold anything, and a slight one may have no value.
+            terms = weight * x
+            spoilt = ~np.isfinite(terms) & ~(np.abs(weight) > np.where(np.isnan(x), SLIGHT, 1e-30))
             total = np.where(spoilt, 0, terms).reshape(blocks).sum(axis=1)
         return np.asarray(total * count if self.replicated else total)
 
@@ -250,7 +252,9 @@ class Builder:
         else:
             nodes = (source.condensed if self.scheme.condensed else source.nodes)(self.level)
         self._afford(cloud, len(nodes.weights))
-        return cloud.grown(source.placed(nodes.points, cloud.rank), leading(nodes.weights, cloud.rank))
+        return cloud.grown(
+            source.placed(nodes.points, cloud.rank), leading(nodes.weights, cloud.rank)
+        )
 
     def _sampled(self, cloud: Cloud, sources: list[Source]) -> Cloud:
         grids = [s for s in sources if isinstance(s, Integrated)]

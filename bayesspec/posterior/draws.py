@@ -168,7 +168,7 @@ class _Walk:
         return self._elements(dist, shape)
 
     def _elements(self, dist: Distribution, shape: tuple[int, ...]) -> Array:
-        if isinstance(dist, Dirichlet):
+        if isinstance(dist, Dirichlet | Multinomial):
             return sample(dist, (shape[0], 1, 1), self.rng)[..., 0, :]
         return sample(dist, shape, self.rng)
 

@@ -194,7 +194,11 @@ def with_extreme(part: Part, typical: Values, stragglers: Stragglers) -> Part | 
 
 
 def _contest(
-    rivals: list[tuple[Draw, LinearForm]], sign: float, is_label: bool, stragglers: Stragglers, values: Values
+    rivals: list[tuple[Draw, LinearForm]],
+    sign: float,
+    is_label: bool,
+    stragglers: Stragglers,
+    values: Values,
 ) -> Distribution:
     largest = Largest([_rival(draw, form, sign, values) for draw, form in rivals], stragglers)
     return largest.winner() if is_label else largest

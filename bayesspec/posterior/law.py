@@ -12,7 +12,7 @@ from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.expressions.tree import Call, Expr, Name
-from bayesspec.families import Distribution, Family, Fixed, Mixture
+from bayesspec.families import Distribution, Fixed, Mixture
 from bayesspec.posterior.approximation import Approximation
 from bayesspec.posterior.chart import START, Chart, probit, start_points
 from bayesspec.posterior.choice import piece
@@ -22,7 +22,6 @@ from bayesspec.posterior.finite import Table, TooManyValues, network_table, tabl
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
 from bayesspec.posterior.monotone import Mapped, Monotone, monotone
 from bayesspec.posterior.pieces import Atoms, Blend
-from bayesspec.posterior.regions import family_region, levelled
 from bayesspec.posterior.sampling import rough_sample
 from bayesspec.posterior.schemes import (
     Estimate,
@@ -34,7 +33,6 @@ from bayesspec.posterior.schemes import (
 )
 from bayesspec.posterior.sources import Cells, Part, coordinate_of
 from bayesspec.posterior.steps import Posterior
-from bayesspec.posterior.transforms import between
 
 UNSEEN = 1e-18  # a branch this improbable changes no summary
 
@@ -91,12 +89,12 @@ class Law:
             found = moments(self.posterior, self.expr, self.parts)
             self.met = self.met & found.met
             return found
-        mean, sd = (self._column(x) for x in (dist.mean(), np.sqrt(dist.variance())))
+        mean, sd = (self.column(x) for x in (dist.mean(), np.sqrt(dist.variance())))
         mean, sd = (np.where(np.isfinite(x), x, np.nan) for x in (mean, sd))
         error = self._inherited * np.nan_to_num(sd) + 1e-15 * np.nan_to_num(np.abs(mean))
         return Moments(mean, sd, error, np.array(True))
 
-    def _column(self, values: Array) -> Array:
+    def column(self, values: Array) -> Array:
         return np.asarray((values + np.zeros(self.shape)).reshape(self.shape))
 
     @cached_property
@@ -132,7 +130,7 @@ class Law:
             if len(own) == len(self.parts):
                 low = np.min([b.value(np.array(-np.inf)) for b in own])
                 high = np.max([b.value(np.array(np.inf)) for b in own])
-        return self._column(low - self.discrete), self._column(high)
+        return self.column(low - self.discrete), self.column(high)
 
     def _schemes(self, part: Part) -> Iterator[Scheme]:
         if coordinate_of(part):
@@ -169,8 +167,8 @@ class Law:
             return found.values[np.minimum(reached, len(found.values) - 1)], np.zeros(
                 found.error.shape
             )
-        if self.closed is not None:
-            x = self._closed_quantiles(probabilities)
+        if (dist := self.closed) is not None:
+            x = (dist.quantile(p, 1 - p) + np.zeros(self.shape)).reshape(len(p), *self.shape)
             spread = np.fmin(self.moments.sd, np.abs(x - x.sum(axis=0) / len(x)).max(axis=0))
             return x, 10 * self._inherited * spread + 1e-14 * np.abs(x).max(axis=0)
 
@@ -188,12 +186,10 @@ class Law:
             return np.full((len(p), *self.shape), np.nan), np.zeros(self.shape)
         return self._searched(p)
 
-    def _closed_quantiles(self, probabilities: Sequence[float]) -> Array:
-        assert self.closed is not None
-        if new := [p for p in probabilities if p not in self._quantiles]:
-            p = np.array(new)[:, None, None]
-            x = self.closed.quantile(p, 1 - p) + np.zeros(self.shape)
-            self._quantiles |= zip(new, x.reshape(len(p), *self.shape), strict=True)
+    def known_quantiles(self, probabilities: Sequence[float]) -> Array:
+        """Without their error, and without another search if they have been found before."""
+        if not all(p in self._quantiles for p in probabilities):
+            self.quantiles(probabilities)
         return np.array([self._quantiles[p] for p in probabilities])
 
     @cached_property
@@ -219,7 +215,7 @@ class Law:
         centre, scale = self._bulk
         low, high = self.ends
         guess = start_points(centre, scale, low, high, probit(p))
-        precision = 1e-11 if self._inherited <= 1e-13 else self._aim / 300
+        precision = 1e-11 if self._inherited <= 1e-13 else self.aim / 300
 
         def compute(schemes: tuple[Scheme, ...], level: int) -> Estimate:
             nonlocal guess
@@ -238,13 +234,13 @@ class Law:
 
         estimate = refine(self.posterior, self.parts, self._schemes, compute)
         self.met, self._best = self.met & estimate.met, estimate.detail
-        if not self._charts and estimate.excess(self._aim / 30).max() <= 1:
+        if not self._charts and estimate.excess(self.aim / 30).max() <= 1:
             self._best = estimate.detail.coarser()  # it is ample for the mode and the region
         error = np.maximum(estimate.error, self._inherited * estimate.unit)
         return estimate.value, (error + 1e-14 * np.abs(estimate.value)).max(axis=0)
 
     @cached_property
-    def _aim(self) -> float:
+    def aim(self) -> float:
         return tolerances(self.posterior, self.parts, False)[0]
 
     def _chart(self, approximation: Approximation) -> Chart:
@@ -284,52 +280,6 @@ class Law:
     @property
     def atoms(self) -> Atoms:
         return self.approximation.atoms
-
-    @cached_property
-    def _closed_mode(self) -> Array | None:
-        peak = None if self.closed is None else self.closed.mode()
-        return None if peak is None else self._column(peak)
-
-    @cached_property
-    def mode(self) -> Array:
-        """The density's peak, or an atom that outweighs it all; NaN if the density is flat."""
-        if (found := self.table) is not None:
-            is_top = found.log >= np.maximum.reduce(found.log) - 1e-12
-            return np.asarray(found.values[is_top.argmax(axis=0)])
-        if self._closed_mode is not None:
-            return self._closed_mode
-        approximation, chart = self.approximation, self.chart
-        if self.discrete:
-            near = np.round(chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
-            best = approximation.measure(near, density=True)[1].argmax(axis=0)
-            return np.asarray(np.take_along_axis(near, best[None], 0)[0])
-        peak = np.where(chart.is_flat(), np.nan, chart.mode(min(self._aim, 1e-3)))
-        if not approximation.atoms:
-            return peak
-        values, chances = (np.stack(column) for column in zip(*approximation.atoms, strict=True))
-        likeliest = np.take_along_axis(values, chances.argmax(axis=0)[None], 0)[0]
-        return np.where(chances.max(axis=0) >= approximation.continuous_mass, likeliest, peak)
-
-    def region(self, level: float) -> Array:
-        """The ends of the continuous part's highest-density intervals, after the atoms' share."""
-        central = [(1 - level) / 2, 0.5, 1 - (1 - level) / 2]
-        if isinstance(self.closed, Family) and (mode := self._closed_mode) is not None:
-            ends = family_region(self.closed, mode, self._closed_quantiles(central), level)
-            if ends is not None:
-                return ends
-        mass = self.approximation.continuous_mass
-        left = (level - (1 - mass)) / np.maximum(mass, 1e-300)
-        if not np.any(left > 0):
-            return np.empty((0, *self.shape))
-        goal = 1e-9 if self.closed else self._aim / 10
-        if not self.atoms and self.chart.has_one_inner_peak(level):
-            if not all(p in self._quantiles for p in central):
-                self.quantiles(central)
-            x = np.array([self._quantiles[p] for p in central])
-            curves, bijection = self.approximation.curves, between(*self.ends)
-            if (ends := levelled(curves, bijection, x, self.mode, level, goal)) is not None:
-                return ends
-        return np.where(left > 0, self.chart.region(np.maximum(left, 1e-9), goal), np.nan)
 
     def density(self) -> Callable[[Array], Array]:
         """Of the continuous part, for x shaped (probe, batch, element)."""

@@ -1,8 +1,8 @@
 """Trace an expression back through the posterior to the scalar sources that it needs."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -16,16 +16,16 @@ from bayesspec.expressions.evaluate import (
     Values,
     evaluate,
     fold,
-    take,
 )
 from bayesspec.expressions.structure import pick, select
 from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, Name, add, map_args, walk
-from bayesspec.families import Beta, Categorical, Dirichlet, Distribution
+from bayesspec.families import Distribution
 from bayesspec.model.factors import chosen_case
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist
 from bayesspec.model.support import improper_form, is_discrete
 from bayesspec.posterior.averaged import Detail, NeedsDetail, Tracer
+from bayesspec.posterior.cells import finite_sources
 from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.normals import Atom, NormalForms, Remembered
 from bayesspec.posterior.sources import Cells, Draw, Integrated, Part, Source
@@ -41,8 +41,8 @@ from bayesspec.posterior.steps import (
     Step,
     Switched,
 )
+from bayesspec.posterior.sticks import Stick
 
-MAX_CELLS = 6_000_000
 MAX_SOURCES = 500
 T = TypeVar("T")
 
@@ -94,9 +94,11 @@ class _Lowering:
         self.draws: list[Draw] = []
         self.grids: dict[OnGrid, Integrated] = {}
         self.finite: dict[str, None] = {}
+        # Nothing that a part keeps refers back to this object, so its arrays are freed promptly.
+        self._declare = partial(_declare, self.draws)
         self.forms = NormalForms(self._declare)
         self.selections: dict[str, dict[bytes, tuple[Array | None, Expr]]] = {}
-        self.sticks: dict[str, list[tuple[Array, Expr]]] = {}
+        self.sticks: dict[str, Stick] = {}
 
     def part(self, expr: Expr) -> Part | None:
         if isinstance(expr, Name) and expr.name in self.posterior.steps:
@@ -104,7 +106,7 @@ class _Lowering:
             if isinstance(step, OnGrid) and expr.name not in step.coordinates:
                 self.steps = {**self.steps, expr.name: step.led_by(expr.name) or step}
         lowered = self.forms.reduce(self.expression(expr), whole=True)
-        finite = self._finite_sources()
+        finite = finite_sources(self.posterior.network, self.cell, tuple(self.finite))
         if finite is None:
             return None
         sources: list[Source] = [*finite, *self.grids.values(), *self.draws]
@@ -128,50 +130,6 @@ class _Lowering:
                 raise error("unsupported", message)
             self.tracers[step] = Tracer(average, self.detail, self._declare, self.forms)
         return self.tracers[step]
-
-    def _declare(self, draw: Draw) -> None:
-        self.draws.append(draw)
-        if len(self.draws) > MAX_SOURCES:
-            message = f"one expression can use up to {MAX_SOURCES} unknowns that are not summed"
-            raise error("limit", message)
-
-    def _finite_sources(self) -> list[Source] | None:
-        network, names = self.posterior.network, (*self.cell, *self.finite)
-        if network is None or not names:
-            return []
-        if not self.cell and math.prod(network.sizes[name] for name in names) > MAX_CELLS:
-            return list(self._chain_rule())
-        log = network.joint(names)
-        for name, value in self.cell.items():
-            log = log[np.searchsorted(network.domains[name], value)]
-        flat = log.reshape(-1, network.batch)
-        possible = np.flatnonzero(flat.max(axis=1) > -np.inf)
-        if not len(possible):
-            return None
-        where = dict(
-            zip(self.finite, np.unravel_index(possible, log.shape[:-1] or 1), strict=False)
-        )
-        values = {name: network.domains[name][at] for name, at in where.items()}
-        values |= {name: np.full(len(possible), value) for name, value in self.cell.items()}
-        depths = [network.depths[name][at] for name, at in where.items() if name in network.depths]
-        depth = np.max(depths, axis=0) if depths else np.zeros(1)
-        return [Cells(names, values, flat[possible], depth)]
-
-    def _chain_rule(self) -> Iterator[Draw]:
-        """The network variable by variable, for expressions of too many of them to list."""
-        network = self.posterior.network
-        assert network is not None
-        for name, conditional in reversed(network.conditionals.items()):
-
-            def make(values: Values, name: str = name) -> Distribution:
-                own, domains = network.conditionals[name], network.domains
-                at = [np.searchsorted(domains[given], values[given]) for given in own.names[1:]]
-                record = np.arange(own.log.shape[-1])[:, None]
-                return Categorical(
-                    np.exp(np.moveaxis(own.log, 0, -1)[(*at, record)]), domains[name]
-                )
-
-            yield Draw(name, frozenset(conditional.names[1:]), make, discrete=True)
 
     def expression(self, expr: Expr) -> Expr:
         if not expr.names:
@@ -257,7 +215,7 @@ class _Lowering:
             return self._forward(name, alias, step.dist, elements)
         if isinstance(step, Averaged):
             return self._tracer(step).variable(name, alias, elements)
-        parents = step.parents
+        parents, sizes = step.parents, self.sizes
         for parent in sorted(parents):
             self._variable(parent, np.zeros(1, np.intp) if parent in self.sizes else None)
 
@@ -265,7 +223,7 @@ class _Lowering:
             """A block works along its own last axis, so its parents cannot vary along ours."""
 
             def checked(values: Values) -> T:
-                if any(values[p].shape[-1] > 1 for p in parents if p not in self.sizes):
+                if any(values[p].shape[-1] > 1 for p in parents if p not in sizes):
                     raise TooWide
                 return compute(values)
 
@@ -288,7 +246,7 @@ class _Lowering:
         elements: Array | None,
     ) -> Expr:
         if step.family == "Dirichlet":
-            return self._share(name, alias, step.parents, make, elements)
+            return self._stick(name).share(alias, step.parents, make, elements)
         if step.family == "Normal":
 
             def normals(values: Values) -> Normals:
@@ -302,7 +260,18 @@ class _Lowering:
             self._declare(Draw(alias, step.parents, make, step.discrete, error=step.error))
         return Name(alias)
 
+    def _stick(self, name: str) -> Stick:
+        return self.sticks.setdefault(name, Stick(self.sizes[name], self._declare))
+
     def _forward(self, name: str, alias: str, dist: Dist, elements: Array | None) -> Expr:
+        if elements is not None and dist.family == "Multinomial":
+            shares = dist.args["p"]
+            assert isinstance(shares, Call)
+            chance = self.expression(select(shares.args[0], elements, self.sizes))
+            trials, chance = (
+                self.forms.reduce(x) for x in (self.expression(dist.args["n"]), chance)
+            )
+            return self._stick(name).count(alias, trials, chance, elements)
         if elements is not None:
             if len(elements) > 1 and getattr(dist.args.get("value"), "op", None) == "vector":
                 raise TooWide  # each element has a recipe of its own
@@ -322,7 +291,7 @@ class _Lowering:
             return instantiate(dist, values)
 
         if dist.family == "Dirichlet":
-            return self._share(name, alias, dist.names, make, elements)
+            return self._stick(name).share(alias, dist.names, make, elements)
         arguments = tuple(
             item
             for arg in dist.expressions()
@@ -334,34 +303,12 @@ class _Lowering:
         self._declare(Draw(alias, dist.names, make, is_discrete(dist), dist, arguments))
         return Name(alias)
 
-    def _share(
-        self,
-        name: str,
-        alias: str,
-        parents: frozenset[str],
-        make: Callable[[Values], Distribution],
-        elements: Array | None,
-    ) -> Expr:
-        """A Dirichlet's element is a beta share of what the earlier chosen ones leave."""
-        assert elements is not None
-        earlier = self.sticks.setdefault(name, [])
-        if earlier and max(len(elements), len(earlier[0][0])) > 1:
-            raise TooWide
-        taken = [int(positions[0]) for positions, _ in earlier]
 
-        def beta(values: Values) -> Distribution:
-            dirichlet = make(values)
-            assert isinstance(dirichlet, Dirichlet)
-            weights = dirichlet.concentration[..., 0, :]
-            own, left = take(weights, elements), np.delete(weights, taken, axis=-1)
-            return Beta(own, left.sum(axis=-1, keepdims=True) - own)
-
-        value = ONE - add(*[share for _, share in earlier]) if earlier else ONE
-        if len(earlier) + 1 < self.sizes[name]:
-            self._declare(Draw(alias, parents, beta))
-            value = value * Name(alias)
-        earlier.append((elements, value))
-        return value
+def _declare(draws: list[Draw], draw: Draw) -> None:
+    draws.append(draw)
+    if len(draws) > MAX_SOURCES:
+        message = f"one expression can use up to {MAX_SOURCES} unknowns that are not summed"
+        raise error("limit", message)
 
 
 def _discrete_first(sources: list[Source]) -> tuple[Source, ...]:

@@ -13,7 +13,8 @@ from bayesspec.expressions.kinks import denominator
 from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import LinearForm, linear_form
 from bayesspec.expressions.tree import Call, Expr, Name, walk
-from bayesspec.posterior.cloud import Builder, Cloud, Scheme, spread
+from bayesspec.families import Family
+from bayesspec.posterior.cloud import SLIGHT, Builder, Cloud, Scheme, spread
 from bayesspec.posterior.rules import continuous_rule
 from bayesspec.posterior.schemes import Estimate, inherited_error, plain_schemes, refine
 from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
@@ -54,6 +55,24 @@ class _Linear:
             mean = mean + np.where(idle, 0, scale * dist.mean())
             variance = variance + np.where(idle, 0, np.square(scale) * dist.variance())
         return mean, variance
+
+    def is_undefined(self, values: Values) -> Array:
+        """Where the expression has no value, or a draw has invalid arguments."""
+        found = np.isnan(evaluate(self.form.offset, values))
+        for draw in self.draws.values():
+            if isinstance(dist := draw.make(values), Family):
+                found = found | ~dist.valid
+        return np.asarray(found)
+
+    def terms(self, values: Values) -> tuple[Array, Array]:
+        """`moments`, but infinite where they fail to exist, which no weight makes negligible."""
+        mean, variance = self.moments(values)
+        if not np.isnan(mean + variance).any():
+            return mean, variance
+        lacking = np.where(self.is_undefined(values), np.nan, np.inf)
+        return np.where(np.isnan(mean), lacking, mean), np.where(
+            np.isnan(variance), lacking, variance
+        )
 
     def sizes(self, values: Values, centre: Array | float = 0.0) -> Array:
         """Roughly E|x| given the values; squared, it is roughly the second moment."""
@@ -120,7 +139,7 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
         cloud = Builder(
             part, scheme, level, posterior.accuracy, part.kinks, left_out, unbounded
         ).build()
-        return cloud, *linear.moments(cloud.values)
+        return cloud, *linear.terms(cloud.values)
 
     def summed(schemes: tuple[Scheme, ...], level: int) -> Array:
         terms = [
@@ -163,7 +182,7 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
     inherited = max(inherited_error(posterior, parts), 1e-13) * np.nan_to_num(sd)
     error = np.maximum(estimate.error.max(axis=0), inherited) + 4e-15 * np.nan_to_num(np.abs(mean))
     undefined = np.isnan(mean).any() and any(
-        np.max(cloud.total(np.isnan(evaluate(linear.form.offset, cloud.values)))) > 1e-9
+        np.any(linear.is_undefined(cloud.values) & (cloud.weight > SLIGHT))
         for linear, cloud in zip(linears, estimate.detail, strict=True)
     )
     return Moments(mean, sd, error, estimate.met, UNDEFINED if undefined else HEAVY)

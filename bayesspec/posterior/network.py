@@ -149,7 +149,9 @@ class Network:
         """Every clique has its names in the order of elimination, so the axes line up."""
         if len(own.names) == 1:
             return own
-        return Potential(own.names, own.log + self._margin(beliefs[own.names[1]], own.names[1:]).log)
+        return Potential(
+            own.names, own.log + self._margin(beliefs[own.names[1]], own.names[1:]).log
+        )
 
     @cached_property
     def beliefs(self) -> dict[str, Potential]:

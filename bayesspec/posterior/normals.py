@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -127,7 +128,7 @@ class NormalForms:
             *[atom.parents for atom in atoms],
             *[draw.parents | {draw.name} for draw, _ in earlier],
         )
-        conditioned = Remembered(parents, lambda values: self._condition(form, earlier, values))
+        conditioned = Remembered(parents, partial(_condition, form, atoms, earlier))
 
         def make(values: Values) -> Distribution:
             given = conditioned(values)
@@ -138,28 +139,31 @@ class NormalForms:
         self.declare(draw)
         return name
 
-    def _condition(self, form: LinearForm, earlier: Earlier, values: Values) -> _Conditioned:
-        mean = evaluate(form.offset, values)
-        sums: dict[tuple[object, bytes], Loading] = {}
-        for coefficient, atom in form.terms:
-            scale = evaluate(coefficient, values)
-            own_mean, loadings = self.atoms[atom.identity].normals(values)
-            mean = mean + scale * own_mean
-            for own in loadings:
-                key = own.space, b"" if own.members is None else own.members.tobytes()
-                weights = own.weights if coefficient == ONE else scale[..., None] * own.weights
-                if key in sums:
-                    weights = weights + sums[key].weights
-                sums[key] = Loading(own.space, own.members, weights)
-        loadings = list(sums.values())
-        variance = covariance(loadings, loadings)
-        row: dict[str, Array] = {}
-        for draw, conditioned in earlier:
-            other = conditioned(values)
-            explained = sum(row[name] * entry for name, entry in other.row.items())
-            inverse = np.where(other.sd > 0, 1 / other.sd, 0.0)
-            row[draw.name] = (covariance(loadings, other.loadings) - explained) * inverse
-            mean = mean + row[draw.name] * (values[draw.name] - other.mean) * inverse
-        left = variance - sum(map(np.square, row.values()))
-        sd = np.sqrt(np.where(left > 1e-14 * variance, left, 0.0) if row else variance)
-        return _Conditioned(loadings, row, mean, sd)
+
+def _condition(
+    form: LinearForm, atoms: list[Atom], earlier: Earlier, values: Values
+) -> _Conditioned:
+    mean = evaluate(form.offset, values)
+    sums: dict[tuple[object, bytes], Loading] = {}
+    for (coefficient, _), atom in zip(form.terms, atoms, strict=True):
+        scale = evaluate(coefficient, values)
+        own_mean, loadings = atom.normals(values)
+        mean = mean + scale * own_mean
+        for own in loadings:
+            key = own.space, b"" if own.members is None else own.members.tobytes()
+            weights = own.weights if coefficient == ONE else scale[..., None] * own.weights
+            if key in sums:
+                weights = weights + sums[key].weights
+            sums[key] = Loading(own.space, own.members, weights)
+    loadings = list(sums.values())
+    variance = covariance(loadings, loadings)
+    row: dict[str, Array] = {}
+    for draw, conditioned in earlier:
+        other = conditioned(values)
+        explained = sum(row[name] * entry for name, entry in other.row.items())
+        inverse = np.where(other.sd > 0, 1 / other.sd, 0.0)
+        row[draw.name] = (covariance(loadings, other.loadings) - explained) * inverse
+        mean = mean + row[draw.name] * (values[draw.name] - other.mean) * inverse
+    left = variance - sum(map(np.square, row.values()))
+    sd = np.sqrt(np.where(left > 1e-14 * variance, left, 0.0) if row else variance)
+    return _Conditioned(loadings, row, mean, sd)

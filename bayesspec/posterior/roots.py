@@ -17,7 +17,9 @@ def middle(low: Array, high: Array) -> Array:
     near, far = np.maximum(np.minimum(*sizes), SMALLEST), np.maximum(*sizes)
     geometric = np.copysign(np.sqrt(near) * np.sqrt(far), halfway)
     spans_zero = (low < 0) & (high > 0)
-    return np.where(spans_zero, halfway * (far <= 1e100), np.where(far > 1e3 * near, geometric, halfway))
+    return np.where(
+        spans_zero, halfway * (far <= 1e100), np.where(far > 1e3 * near, geometric, halfway)
+    )
 
 
 def solve(f: Function, a: Array, b: Array, fa: Array, fb: Array, precision: float = 1e-12) -> Array:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial, reduce
-from itertools import count
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -213,9 +212,7 @@ def refine(
     """Each record and element keeps its first estimate that is good enough, or else its best."""
     pending = [schemes(part) for part in parts]
 
-    @cache
-    def attempt(number: int) -> tuple[Scheme, ...]:
-        before = attempt(number - 1) if number else [Scheme()] * len(parts)
+    def after(before: Sequence[Scheme]) -> tuple[Scheme, ...]:
         return tuple(next(own, last) for own, last in zip(pending, before, strict=True))
 
     aim, accepted = tolerances(posterior, parts, False)
@@ -259,17 +256,21 @@ def refine(
         return best is not None and posterior.accuracy.stragglers.excuse(~(best.excess(goal) <= 1))
 
     tried: dict[tuple[Scheme, ...], float] = {}
-    for number in count():
-        chosen = attempt(number)
-        sampled = [sum(scheme.random for scheme in own) for own in (attempt(0), chosen)]
+    chosen = opening = after([Scheme()] * len(parts))
+    while True:
+        sampled = [sum(scheme.random for scheme in own) for own in (opening, chosen)]
         if sampled[1] == len(parts) or sampled[1] > sampled[0] or chosen in tried:
             break
         tried[chosen] = improve(chosen, aim, eager=True)
         if settled(enough):
             break
+        chosen = after(chosen)
     for rank, promising in enumerate(sorted(tried, key=tried.__getitem__)[:2]):
         is_untried = rank == 0 and _is_lined(promising)  # beyond its first level
-        if not settled(max(enough, 0 if is_untried else accepted / 3)) and tried[promising] < np.inf:
+        if (
+            not settled(max(enough, 0 if is_untried else accepted / 3))
+            and tried[promising] < np.inf
+        ):
             improve(promising, aim)
     sampled_aim = tolerances(posterior, parts, True)[0]
     everything = (

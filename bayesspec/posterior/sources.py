@@ -120,7 +120,7 @@ class Integrated:
         so that what was worked out from them can be reused."""
         recent, key = self.step.placed, (id(points), rank)
         shape = (*points.shape[:-1], *(1,) * rank, -1)
-        recent[key] = recent.pop(key, None) or (points, self.at(points.reshape(shape)))
+        recent[key] = recent.pop(key) if key in recent else (points, self.at(points.reshape(shape)))
         if len(recent) > MOST_PLACED:
             del recent[next(iter(recent))]
         return recent[key][1]

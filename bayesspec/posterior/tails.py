@@ -50,7 +50,7 @@ def tilted_tail(posterior: Posterior, parts: Sequence[Part], plain: Estimate) ->
         return plain
     inward = -signed if side else signed
     nodes = source.nodes(0)
-    margins = evaluate(inward, source.at_nodes(nodes, 3)).ravel()
+    margins = evaluate(inward, source.placed(nodes.points)).ravel()
     mean = nodes.weights @ margins
     sd = np.sqrt(nodes.weights @ (margins - mean) ** 2)
     if not mean < 0 < sd:
@@ -84,7 +84,10 @@ def _untilted(part: Part, softness: float, level: int) -> Array:
     axes = ranked_lines(part, [part.expr], True)
     if not axes or (lines := source.grid.lines(axes[0].axis, level)) is None:
         nodes = source.nodes(max(level, 0), rough=True)
-        margins, weights = evaluate(part.expr, source.at_nodes(nodes, 3)), leading(nodes.weights, 3)
+        margins, weights = (
+            evaluate(part.expr, source.placed(nodes.points)),
+            leading(nodes.weights, 3),
+        )
         count = REPLICATES
     else:
         line = grid_line(lines, leading(np.arange(len(lines.weights)), 3), source.at)

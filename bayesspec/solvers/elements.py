@@ -31,7 +31,9 @@ def _selected(elements: Array, vectors: Collection[str], expr: Expr) -> Expr:
     return fold(select(expr, elements, vectors), {})
 
 
-def kinds_of(prior: Factor, uses: Sequence[Factor], sizes: Mapping[str, int]) -> tuple[Array, Array]:
+def kinds_of(
+    prior: Factor, uses: Sequence[Factor], sizes: Mapping[str, int]
+) -> tuple[Array, Array]:
     """The first element of each kind, ascending, and each element's kind.
 
     Elements are of a kind if they have one prior and the same rows, in any order.

@@ -77,7 +77,7 @@ class Fit:
     joint: Joint
     settings: Settings
     solved: Solved
-    stragglers: Stragglers = field(default_factory=Stragglers)  # only if the caller will see to them
+    stragglers: Stragglers = field(default_factory=Stragglers)  # none, unless the caller takes them
 
     def _posterior(self, solved: Solved) -> Posterior:
         unknowns = {**solved.plan.unknowns, **self.joint.unknowns}
@@ -89,7 +89,9 @@ class Fit:
             discrete=frozenset(name for name, variable in unknowns.items() if variable.discrete),
             ranges=self._ranges,
             known=self.joint.known,
-            accuracy=Accuracy(self.settings.tolerance, self.settings.seed, stragglers=self.stragglers),
+            accuracy=Accuracy(
+                self.settings.tolerance, self.settings.seed, stragglers=self.stragglers
+            ),
             network_error=solved.cell_error,
             network_tolerance=solved.cell_tolerance,
         )

@@ -34,6 +34,10 @@ def plan(problem: Problem) -> Plan:
     informed = _informed(problem)
     finite: dict[str, Variable] = {}
     for name, variable in problem.unknowns.items():
+        if variable.dist.family == "Multinomial" and name in informed:
+            message = f"data cannot depend on {name}, a Multinomial that is not observed"
+            hint = "use Binomial(n, p[level]) for the count of one level"
+            raise error("unsupported", message, variable.path, hint=hint)
         is_table = variable.dist.names <= finite.keys() and all(
             leaf.values or leaf.family in ("Bernoulli", "Fixed") for leaf in variable.dist.leaves()
         )

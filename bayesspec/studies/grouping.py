@@ -123,7 +123,9 @@ def survey(job: Job) -> Survey:
     planned = _first_plan(job, groups)
     if planned is None or needs_own_models(job) or _is_numerical(planned):
         return Survey(groups, _NUMERICAL)
-    is_integrated = any(own.left for own in planned.components) or _combines_parameters(job, planned)
+    is_integrated = any(own.left for own in planned.components) or _combines_parameters(
+        job, planned
+    )
     return Survey(groups, _COMBINED if is_integrated else _PLAIN)
 
 

@@ -167,7 +167,8 @@ def test_no_text_in_a_csv_is_a_formula():
     ]
 
 
-def test_records_that_need_a_grid_are_shared_out_in_small_chunks():
-    each(SALES, model=MODEL.replace("Beta(2, 20)", "LogitNormal(0, 1)"))
+def test_records_that_need_a_lattice_are_shared_out_in_small_chunks():
+    two = 'prior: {a: "Cauchy(0, 1)", b: "Cauchy(0, 1)"}\n'
+    each(SALES, model=two + 'sampling_model: {y: "Binomial(n, logit=a * b)"}\n')
     job = api.load_job(load_spec(Path("specs/each.yaml")))
     assert len(list(survey(job).chunks(job))) > 16

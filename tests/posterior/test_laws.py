@@ -158,3 +158,79 @@ def test_a_highest_density_interval_has_its_mass_and_level_ends(prior, known):
     assert known.cdf(high) - known.cdf(low) == pytest.approx(0.95, abs=1e-7)
     shift = known.ppf(np.add(known.cdf([low, high]), [[1e-4], [-min(1e-4, known.cdf(low))]]))
     assert np.all(np.diff(shift) >= (high - low) * (1 - 1e-8))
+
+
+@pytest.mark.parametrize("ratio", [1, 1.7, 2.5, 2.9, 7, 300])
+def test_the_larger_of_two_with_one_centre(ratio):
+    larger = solved(spec([NORMAL, f"Normal(0, {ratio})"], "max(a, b)")).posterior["g"]
+    exact = np.hypot(1, ratio) / np.sqrt(2 * np.pi)
+    assert abs(larger.mean - exact) <= min(larger.error, 1e-8 * ratio)
+
+
+def test_a_tiny_tail_across_a_lattices_axes():
+    result = solved("""
+prior: {a: "Normal(0, 1)", b: "Normal(0, 1)"}
+sampling_model: {y: "Normal(a + 2 * b, 1)"}
+data: {y: 0}
+solver: {name: grid}
+report: {probabilities: {far: a - b > 11}}
+""")
+    exact = stats.norm.sf(11 / np.sqrt(2 - 1 / 6))
+    assert result.probabilities["far"].posterior == pytest.approx(exact, rel=1e-2, abs=0)
+
+
+def test_a_tiny_tail_on_panels():
+    result = solved("""
+prior: {a: "Laplace(0, 1)"}
+sampling_model: {y: "Laplace(a, 1)"}
+data: {y: 0}
+report: {probabilities: {far: a ^ 3 + a > 8000200}}
+""")
+    assert result.probabilities["far"].posterior == pytest.approx(np.exp(-400) / 2, rel=1e-2, abs=0)
+
+
+PREDICTED_COUNT = """
+prior: {{m: "Normal({0}, 1)"}}
+sampling_model: {{y: "Normal(m, 1)"}}
+data: {{y: {0}}}
+report: {{predict: {{count: Poisson(m)}}}}
+"""
+
+
+def test_an_argument_that_is_almost_never_invalid_is_let_pass():
+    count = solved(PREDICTED_COUNT.format(5)).predictions["count"]
+    assert [count.mean, count.sd] == pytest.approx([5, 5.5**0.5], rel=1e-8)
+
+
+def test_an_argument_that_is_now_and_then_invalid_gives_no_numbers():
+    result = solved(PREDICTED_COUNT.format(3))
+    assert [result.predictions["count"].mean, result.predictions["count"].median] == [None, None]
+    assert any("has no value" in warning.message for warning in result.warnings)
+
+
+def test_a_mean_that_overflows_where_the_shape_is_small_is_null():
+    result = solved("""
+prior: {a: "LogNormal(0, 0.4)", s: "LogNormal(0.5, 0.5)"}
+sampling_model: {y: "Weibull(shape=a, scale=s)"}
+data: {y: [0.2, 0.4, 0.5, 0.7, 0.9, 1.1, 1.2, 1.5, 1.9, 2.4, 3.3, 4.1]}
+report: {predict: {life: "Weibull(shape=a, scale=s)"}}
+""")
+    assert result.predictions["life"].mean is None  # Γ(1 + 1/a) outgrows any log-normal tail
+
+
+def test_a_predicted_multinomial():
+    result = solved("""
+prior: {p: "Dirichlet([1, 1, 1])"}
+sampling_model: {c: "Multinomial(6, p)"}
+data: {c: [1, 2, 3]}
+report:
+  draws: 20
+  predict: {new: "Multinomial(4, p)"}
+  probabilities: {ahead: "new[3] > new[1]"}
+""")
+    exact = stats.dirichlet_multinomial([2, 3, 4], 4)
+    ahead = sum(exact.pmf([a, 4 - a - c, c]) for c in range(5) for a in range(min(c, 5 - c)))
+    assert result.probabilities["ahead"].posterior == pytest.approx(ahead, abs=1e-7)
+    assert [result.predictions[f"new[{k}]"].mean for k in "123"] == pytest.approx(exact.mean())
+    totals = {sum(row[f"new[{k}]"] for k in "123") for row in result.side_tables["draws"]}
+    assert totals == {4}

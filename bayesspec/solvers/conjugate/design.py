@@ -38,7 +38,7 @@ class Layout:
 class Rows(NamedTuple):
     local: Array | None  # (..., batch, row, local + shared + 1, group)
     shared: Array | None  # (..., batch, row, shared + 1)
-    count: Array  # the rows' total weight
+    weight: Array  # the rows' total weight
     constant: Array  # the sum of the logs of their densities' constants, before scaling
     scale: Array  # (..., batch, 1): what every row is yet to be multiplied by
 
@@ -168,13 +168,13 @@ class Design:
 
     def at(self, values: Values, groups: Array | slice) -> Rows:
         """The rows of some groups."""
-        local, shared, count, constant, _ = self._fixed if self.is_fixed else self._built(values)
+        local, shared, weight, constant, _ = self._fixed if self.is_fixed else self._built(values)
         if local is not None:
             local = self._collapsed(local[..., groups].mT, values, 2).mT
         if shared is not None:
             shared = self._collapsed(shared, values, 1)
         scale = np.atleast_1d(1 / evaluate(self.common, values))
-        return Rows(local, shared, count, constant, scale)
+        return Rows(local, shared, weight, constant, scale)
 
     def _collapsed(self, rows: Array, values: Values, axes: int) -> Array:
         if not self.extra:

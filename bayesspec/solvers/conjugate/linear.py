@@ -142,8 +142,8 @@ class LinearNormal(Block, Gaussian):
         return _Solved(
             factored,
             log_diagonal,
-            np.asarray(sum(rows.count for rows in built)),
-            np.asarray(sum(rows.constant + rows.count * np.log(rows.scale) for rows in built)),
+            np.asarray(sum(rows.weight for rows in built)),
+            np.asarray(sum(rows.constant + rows.weight * np.log(rows.scale) for rows in built)),
         )
 
     def log_evidence(self, values: Values) -> Array:

@@ -32,7 +32,9 @@ def eliminated(
         is_used = [bool(np.count_nonzero(row[..., 0, :])) for row, _ in rows]
         involved = [own for own, used in zip(rows, is_used, strict=True) if used]
         pivot, weight = involved.pop() if involved else (np.zeros(shape)[turn:], _UNSCALED)
-        rows = [(row[..., 1:, :], x) for (row, x), used in zip(rows, is_used, strict=True) if not used]
+        rows = [
+            (row[..., 1:, :], x) for (row, x), used in zip(rows, is_used, strict=True) if not used
+        ]
         for position, (row, scale) in enumerate(involved, 1):
             a, b = pivot[..., :1, :] * weight, row[..., :1, :] * scale
             radius = divisor = np.sqrt(a * a + b * b)

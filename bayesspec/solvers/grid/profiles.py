@@ -87,7 +87,8 @@ class Profiles:
             points[:, direction // 2] = horizon.origin + horizon.sign * distances
             rays.append(points)
         logs = np.split(self._density(np.concatenate(rays)), np.cumsum([len(r) for r in rays])[:-1])
-        return [h.tail(i // 2, rays[i], logs[i]) for i, h in enumerate(self._horizons)]
+        peak = self._mode.log_density
+        return [h.tail(i // 2, rays[i], logs[i], peak=peak) for i, h in enumerate(self._horizons)]
 
     def _walked(self, directions: Iterable[int]) -> dict[int, Tail]:
         """Walks in as many of the directions, from the first, as can be afforded."""

@@ -31,6 +31,7 @@ class Tail:
     heights: Array  # (n,), log mass for each unit of depth
     slack: float  # a fall that may be only noise; if negative, the least rise that counts
     conclusive_depth: float = 20  # a tail that ends short of this may have met a real wall
+    peak: float = np.inf  # the log density where the mass is
 
     def is_improper(self) -> bool:
         # A long rise that ends in a fall is only a distant peak.
@@ -55,6 +56,7 @@ class Tail:
             self._ends_without_falling(heights)
             | self._lasts(straight, 2)
             | (overflows & rising).any(axis=0)
+            | ((log_sizes[0] == np.inf) & (self.heights[0] + _LOG_OVERFLOW >= self.peak))
         )
 
     def _ends_without_falling(self, heights: Array) -> Array:
@@ -112,14 +114,16 @@ class Horizon:
         distances = self.extent * np.exp(depths)
         return np.asarray(distances[distances <= PLAIN_RANGE])
 
-    def tail(self, coordinate: int, points: Array, logs: Array, slack: float = 1e-5) -> Tail:
+    def tail(
+        self, coordinate: int, points: Array, logs: Array, slack: float = 1e-5, peak: float = np.inf
+    ) -> Tail:
         """The tail through points at which the coordinate's log density is `logs`."""
         distances = np.abs(points[:, coordinate] - self.origin)
         if self.logarithmic:
             depths, heights = distances - self.extent, logs
         else:
             depths, heights = np.log(distances / self.extent), logs + np.log(distances)
-        return Tail(coordinate, self.sign, points, depths.round(6), heights, slack)
+        return Tail(coordinate, self.sign, points, depths.round(6), heights, slack, peak=peak)
 
 
 class Probes:
@@ -139,7 +143,7 @@ class Probes:
         logs, start = np.log(sizes(self._points)), self._count
         diverges = np.zeros((len(self._tails), logs.shape[1]), dtype=bool)
         for row, (tail, kept) in enumerate(zip(self._tails, self._live, strict=True)):
-            count = np.count_nonzero(kept)
+            count = int(np.count_nonzero(kept))
             if count > 1:
                 along = np.full((len(kept), logs.shape[1]), np.nan)
                 along[kept] = logs[start : start + count]

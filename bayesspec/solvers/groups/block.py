@@ -17,7 +17,7 @@ from bayesspec.solvers.elements import kinds_of
 from bayesspec.solvers.groups.effects import ADAPTIVE, Effects, goal_at
 from bayesspec.solvers.groups.pieces import Piecewise
 
-MOST_TABULATED = 3_000_000
+MOST_TABULATED = 1_000_000
 _FINEST = ADAPTIVE + 3
 _FEW_GROUPS = 60
 

@@ -65,7 +65,10 @@ class Effects:
     def are_concave(self, values: Values) -> bool:
         """Whether the log likelihoods and the log priors both are."""
         prior, bijection, log_density = self.setting(values)
-        bulk, own = self.bulk(prior, bijection, self.shape(values)), self._likelihood(values, bijection)
+        bulk, own = (
+            self.bulk(prior, bijection, self.shape(values)),
+            self._likelihood(values, bijection),
+        )
         return all(peaks.is_concave(c, *bulk) for c in (own, lambda u: log_density(u) - own(u)))
 
     def _likelihood(self, values: Values, bijection: Bijection) -> Curve:

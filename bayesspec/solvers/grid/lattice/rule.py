@@ -65,14 +65,16 @@ class Rule:
         squares = (self.points - self.weights @ self.points) ** 2
         shares = self.weights * (squares / (self.weights @ squares)).T
         own = np.repeat(np.arange(len(self.all_patches)), [len(p.index) for p in self.all_patches])
-        masses, *parts = (np.bincount(own, x, len(self.all_patches)) for x in (self.weights, *shares))
+        masses, *parts = (
+            np.bincount(own, x, len(self.all_patches)) for x in (self.weights, *shares)
+        )
         leverage = np.max(parts, axis=0) / masses
         return np.where(leverage > _FAR_LEVERAGE, leverage, 1.0)
 
     @cached_property
     def roughness(self) -> Array:
         """(all patches, d): how poorly each axis is resolved, by what that may cost."""
-        return self.leverage[:, None] * np.array(
+        own = np.array(
             [
                 [
                     self.rows(p, axis).roughness() if len(p.index) else 0
@@ -81,6 +83,7 @@ class Rule:
                 for p in self.all_patches
             ]
         )
+        return np.asarray(self.leverage[:, None] * own)
 
     @cached_property
     def far_roughness(self) -> float:

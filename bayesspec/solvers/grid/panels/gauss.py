@@ -17,7 +17,7 @@ _MOST_KINKS = 12
 
 
 def gauss_nodes(cells: Cells, emphasis: Array, level: int) -> tuple[Nodes, Nodes]:
-    """A coarse rule and a fine one. `emphasis` is the log of how much more than its mass each cell matters."""
+    """A coarse rule and a fine one. A cell matters exp(`emphasis`) times as much as its mass."""
     pieces = _pieces(cells, emphasis, level)
     cuts = np.union1d(pieces, cells.cuts[(cells.cuts > pieces[0]) & (cells.cuts < pieces[-1])])
     v, masses = cells.quadrature(cuts[:-1], cuts[1:], _MEASURE_POINTS)
@@ -54,7 +54,7 @@ def _pieces(cells: Cells, emphasis: Array, level: int) -> Array:
 
 
 def _lanczos(v: Array, masses: Array, firsts: Array, order: int) -> tuple[Array, Array, Array]:
-    """The origin, mass and Jacobi matrix of each of the discrete measures that start at `firsts`."""
+    """The origin, mass and Jacobi matrix of the discrete measures that start at `firsts`."""
     piece = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(v)))
     totals = np.add.reduceat(masses, firsts)
     lows = v[firsts]

@@ -74,7 +74,7 @@ class PanelGrid(Grid):
 
     @cached_property
     def _probes(self) -> tuple[Probes, Array, Array, Array]:
-        """With the positions of a few cells, the log masses that they stand for, and their errors."""
+        """With a few cells' positions, the log masses that they stand for, and their errors."""
         cells, axis = self._cells[0], self._axis
         tail_masses = np.minimum(cells.below[1:], cells.above[:-1])
         stride = np.where(tail_masses > 1e-20, max(2, (tail_masses > 1e-20).sum() // 40), 6)
@@ -83,7 +83,7 @@ class PanelGrid(Grid):
         spans = np.gradient(v) if len(v) > 1 else np.ones(1)
         log_masses = np.log(cells.masses[chosen] / np.diff(cells.cuts)[chosen] * spans)
         bulk = axis.to_u(v[log_masses > log_masses.max() - 4])
-        tails = tails_past(axis.density, np.append(bulk, axis.scan.kinks))
+        tails = tails_past(axis.density, np.append(bulk, axis.scan.kinks), axis.top)
         return Probes(axis.to_u(v)[:, None], tails), v, log_masses, cells.errors[chosen]
 
     def widened(self, sizes: Sizes) -> tuple[Grid, Array]:

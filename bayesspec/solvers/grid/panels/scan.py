@@ -77,12 +77,12 @@ def horizons_past(density: Density, others: Array) -> list[Horizon]:
     return [Horizon.past(known, starts[0], sign, density.target.logarithmic[0]) for sign in (-1, 1)]
 
 
-def tails_past(density: Density, others: Array) -> list[Tail]:
+def tails_past(density: Density, others: Array, peak: float) -> list[Tail]:
     """The two tails, beyond the starts and these other positions."""
     horizons = horizons_past(density, others)
     probes = [(h.origin + h.sign * h.distances(DEPTHS))[:, None] for h in horizons]
     logs = np.split(density(np.concatenate(probes)), [len(probes[0])])
-    return [h.tail(0, p, values) for h, p, values in zip(horizons, probes, logs, strict=True)]
+    return [h.tail(0, p, own, peak=peak) for h, p, own in zip(horizons, probes, logs, strict=True)]
 
 
 def resolution(positions: Array, logarithmic: bool) -> Array:
