@@ -73,7 +73,8 @@ class Approximation:
     def chart(self, points: Array, low: Array, high: Array, resolve: bool = True) -> Chart:
         noise = max(own.noise for own in self.pieces)
         turns = 40 if sum(own.size for own in self.pieces) < 1000 else 7
-        chart = Chart(self.continuous, points, low, high, noise, turns)
+        ripple = max(own.ripple for own in self.pieces)
+        chart = Chart(self.continuous, points, low, high, noise, ripple, turns)
         if resolve and np.max(self.continuous_mass) > 1e-12:
             chart.resolve()
         return chart

@@ -38,9 +38,9 @@ class Chart:
     """Sorted points with the cdf and density of a law's continuous part, for each column."""
 
     def __init__(
-        self, measure: Measure, points: Array, low: Array, high: Array, noise: float, turns: int
+        self, measure: Measure, points: Array, low: Array, high: Array, noise: float, ripple: float, turns: int
     ) -> None:
-        self.measure, self.noise = measure, noise
+        self.measure, self.noise, self.ripple = measure, noise, ripple
         self.turns = turns  # of refinement, for the mode or a region
         self.reach = max(1e-4, 20 * noise)  # the mass that may lie beyond the outermost points
         self.low, self.high = (end + np.zeros((1, *points.shape[1:])) for end in (low, high))
@@ -94,6 +94,9 @@ class Chart:
             first = gather(pdf, trusted.argmax(axis=0)[None])
             last = gather(pdf[::-1], trusted[::-1].argmax(axis=0)[None])
             pdf = np.where(trusted, pdf, np.minimum(pdf, np.where(cdf < 0.5, first, last)))
+        if self.ripple:  # so slight a dip is no reason to split a region
+            banks = np.minimum(np.maximum.accumulate(pdf), np.maximum.accumulate(pdf[::-1])[::-1])
+            pdf = np.where(pdf > 0.9 * banks, banks, pdf)
         return np.asarray(pdf * (1 - 1e-11 * np.abs(cdf - 0.5)))
 
     def is_flat(self) -> Array:
@@ -113,12 +116,13 @@ class Chart:
         )
 
     def mode(self, tolerance: float) -> Array:
+        apart: Array | float = 0.0  # a neighbour any nearer would show only noise
         for turn in range(self.turns + 1):
             log = np.log(self.trusted)
             peak = log.argmax(axis=0)[None]
             at = gather(self.x, peak)
-            before = np.maximum((self.x < at).sum(axis=0)[None] - 1, 0)
-            after = np.minimum((self.x <= at).sum(axis=0)[None], len(log) - 1)
+            before = np.maximum((self.x < at - apart).sum(axis=0)[None] - 1, 0)
+            after = np.minimum((self.x <= at + apart).sum(axis=0)[None], len(log) - 1)
             left, right = at - gather(self.x, before), gather(self.x, after) - at
             drop_left, drop_right = (gather(log, peak) - gather(log, k) for k in (before, after))
             shift = (
@@ -135,11 +139,12 @@ class Chart:
             )
             outermost |= (left == 0) | (right == 0)
             drop = np.maximum(drop_left, drop_right)
-            done = outermost | (drop < tolerance) | (left + right < 1e-9 * np.abs(at))
+            done = outermost | (drop < max(tolerance, self.ripple)) | (left + right < 1e-9 * np.abs(at))
             if done.all() or turn == self.turns:
                 break
             step = np.minimum(left, right) / 2
             step = np.minimum(step, (left + right) * clipped(np.sqrt(drop) / 8, 1e-3, 0.05))
+            apart = np.where(done, apart, step / 4)
             wider = np.where(left > right, at - left / 3, at + right / 3)
             self.add(np.where(done, at, joined(vertex - step, vertex, vertex + step, wider)))
         end = np.where(tail < 0.5, self.low, self.high)

@@ -23,6 +23,7 @@ class Piece(ABC):
 
     coarser: Callable[[], "Piece"] | None = None
     noise = 0.0  # tails with less probability than this have no reliable density
+    ripple = 0.0  # a fall in the log density that is plainly more than its wobble
     size = 1
     _last: tuple[Array, bool, Array] | None = None  # the latest x, side and tail
 
@@ -126,7 +127,7 @@ class Coordinate(Piece):
 class Sample(Piece):
     """Weighted random points."""
 
-    noise = 2e-5
+    noise, ripple = 2e-5, 0.4
 
     def __init__(self, cloud: Cloud, values: Array) -> None:
         values, weights = np.broadcast_arrays(values, cloud.weight)

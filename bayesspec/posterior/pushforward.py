@@ -26,6 +26,7 @@ class Pushforward(Piece):
         self.cloud = builder.build()
         self.size = 8 * self.cloud.weight[..., 0, 0, 0].size
         self.noise = max([1e-10, *[grid.tolerance / 100 for grid in builder.part.grids]])
+        self.ripple = 4e-3 * any(grid.dimension > 1 for grid in builder.part.grids)
         line, part = builder.scheme.line, builder.part
         # The outer integrand bends, at a place that moves with x, where the line has an end. It
         # jumps where the expression has a branch that the line does not move.
