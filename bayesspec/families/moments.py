@@ -7,6 +7,7 @@ from it. Distances keep their digits however narrow the interval is, or however 
 import numpy as np
 
 from bayesspec.families.base import Distribution
+from bayesspec.families.family import Family
 from bayesspec.families.numerics.elementwise import Values, anywhere, floats, nan_to_log_zero
 from bayesspec.families.numerics.rules import (
     add_in_order,
@@ -149,6 +150,18 @@ def _integrate_side(
     return np.array(sums)
 
 
+def _reach(law: Family, centre: Values, sign: int, height: Values) -> Values:
+    """A distance past which a law with one peak adds nothing to a variance, or infinity."""
+    reach = np.full(np.shape(height), np.inf)
+    for distance in 2.0 ** np.arange(4, 11):
+        log, before = (law.logpdf(centre + sign * x) for x in (distance, distance / 2))
+        is_spent = (log + 3 * np.log(distance) < height - 45) & (log <= before - 10)
+        reach = np.where(is_spent, np.minimum(reach, distance), reach)
+        if np.all(reach < np.inf):
+            break
+    return reach
+
+
 def _sum_powers(
     law: Distribution, first: Values, last: Values, centre: Values
 ) -> tuple[Values, Values, Values]:
@@ -156,6 +169,8 @@ def _sum_powers(
     shape = np.shape(height)
     sums: list[Values] = [np.zeros(shape)] * 3
     for sign, skipped, count in ((-1, 1, centre - first), (1, 0, last - centre + 1)):
+        if isinstance(law, Family):
+            count = np.minimum(count, _reach(law, centre, sign, height))
         for offset, weight in sum_rule(count, shape):
             distance = sign * (offset + skipped)
             term = np.where(weight != 0, weight * np.exp(law.logpdf(centre + distance) - height), 0)

@@ -38,7 +38,14 @@ class Chart:
     """Sorted points with the cdf and density of a law's continuous part, for each column."""
 
     def __init__(
-        self, measure: Measure, points: Array, low: Array, high: Array, noise: float, ripple: float, turns: int
+        self,
+        measure: Measure,
+        points: Array,
+        low: Array,
+        high: Array,
+        noise: float,
+        ripple: float,
+        turns: int,
     ) -> None:
         self.measure, self.noise, self.ripple = measure, noise, ripple
         self.turns = turns  # of refinement, for the mode or a region
@@ -139,7 +146,11 @@ class Chart:
             )
             outermost |= (left == 0) | (right == 0)
             drop = np.maximum(drop_left, drop_right)
-            done = outermost | (drop < max(tolerance, self.ripple)) | (left + right < 1e-9 * np.abs(at))
+            done = (
+                outermost
+                | (drop < max(tolerance, self.ripple))
+                | (left + right < 1e-9 * np.abs(at))
+            )
             if done.all() or turn == self.turns:
                 break
             step = np.minimum(left, right) / 2

@@ -89,9 +89,8 @@ class Pushforward(Piece):
         if not len(x):
             return []
         below = x - 1e-12 * (np.abs(x) + np.median(np.abs(values - x[0])))
-        jump = (self.measure(x, False, False)[0] - self.measure(below, False, False)[0]).mean(
-            axis=0
-        )
+        at, before = (self.in_chunks(own, False, False)[0] for own in (x, below))
+        jump = (at - before).mean(axis=0)
         return [(value, p) for value, p in zip(x, jump, strict=True) if p.item() > 1e-9]
 
 
