@@ -27,7 +27,7 @@ from bayesspec.studies.earlier import Carried, with_earlier
 from bayesspec.studies.for_each import solve_table, survey
 from bayesspec.studies.handover import Notes, notes_on, notes_on_records, with_needed_columns
 from bayesspec.studies.sensitivity import check_tables, sensitivity_fields
-from bayesspec.studies.updates import updates_fields
+from bayesspec.studies.updates import steps, updates_fields
 from bayesspec.version import __version__
 
 
@@ -93,7 +93,7 @@ def open_spec(document: Document, data: Any = None, values: Mapping[str, str] = 
 def load_job(document: Document, data: Any = None, values: Mapping[str, str] = {}) -> Job:
     job = open_spec(document, data, values)
     if any(supply.drops_missing for supply in job.dataset.supplies):
-        job = replace(job, dataset=prepare(job.spec, job.dataset).dataset)
+        job = replace(job, dataset=prepare(job.spec, job.dataset).dataset, undropped=job.dataset)
     return for_records(job) if job.spec.for_each else job
 
 
@@ -136,7 +136,9 @@ def validate(job: Job) -> None:
 
 def _check_questions(job: Job) -> None:
     check_tables(job)
-    null_values(job)
+    null_values(job, job.model.variables)
+    if job.spec.report.updates is not None:
+        steps(job, job.spec.report.updates)
     if job.spec.report.draws:
         check_size(job.model, job.spec.report.draws)
         if (space := job.spec.parameter_space.get("draws")) and space.per:
@@ -175,11 +177,6 @@ def assembled(document: Document, job: Job, fields: dict[str, Any]) -> dict[str,
     if "prior" in model:
         result["model"]["prior"] = job.carried.echo(model["prior"])
     warnings = job.carried.warnings(job.model, result["provenance"]["data_sha256"])
-    asked = [
-        key for key in ("frequentist", "check", "curves", "draws") if getattr(job.spec.report, key)
-    ]
-    if job.spec.for_each and asked:
-        warnings.append(("not_reported", f"the records of for_each have no {', '.join(asked)}"))
     return result | {"warnings": [*result.get("warnings", ()), *_notices(warnings)]}
 
 

@@ -13,6 +13,7 @@ from bayesspec.errors import SpecError, error
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.families import Censored
 from bayesspec.families.intervals import just_below
+from bayesspec.model.censoring import censorings
 from bayesspec.model.factors import Factor, rows_are_separate, some_rows
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Model
@@ -36,7 +37,7 @@ def check(model: Model, fit: Fit, warn: Callable[[str, str], None]) -> dict[str,
             fields[factor.name] = _statistics(fit, factor, rng)
         except SpecError as failure:
             warn("no_check", f"{factor.name} is not checked: {failure}")
-        if factor.dist.family == "Censored":
+        if any(censorings(factor.dist)):
             warn(
                 "censored", f"to check {factor.name}, its censored values are drawn from the model"
             )
@@ -94,13 +95,13 @@ def data_and_replicate(
     factor: Factor, values: Values, shape: tuple[int, ...], rng: np.random.Generator
 ) -> tuple[Array, Array]:
     dist, data = instantiate(factor.dist, values), evaluate(factor.value, {})
-    if isinstance(dist, Censored):
-        data = _completed(dist, data, shape, rng)
-    elif is_vector(factor.dist):
-        data = data.reshape(1, -1)
-    else:
-        data = data + np.zeros((1, shape[-1]))
-    return data, sample(dist, shape, rng)
+    whole = data.reshape(1, -1) if is_vector(factor.dist) else data + np.zeros((1, shape[-1]))
+    for guard, own in censorings(factor.dist):
+        censored = instantiate(own, values)
+        assert isinstance(censored, Censored)
+        completed = _completed(censored, data, shape, rng)
+        whole = np.where(evaluate(guard, values) == 1, completed, whole)
+    return whole, sample(dist, shape, rng)
 
 
 def _completed(dist: Censored, x: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:

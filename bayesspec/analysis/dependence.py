@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from bayesspec.analysis.answers import Answers
+from bayesspec.errors import SpecError
 from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.model.ir import Independence, Model, Quantity
 from bayesspec.posterior.joint import JointTable, joint_table
@@ -33,7 +35,19 @@ def joint_records(
     ]
 
 
-def dependence(
+def independences(answers: Answers) -> dict[str, Any]:
+    model, found = answers.model, {}
+    for name, asked in model.independences.items():
+        try:
+            before = answers.whole_prior and _dependence(model, answers.whole_prior, asked, False)
+        except SpecError:
+            before = None
+        after = _dependence(model, answers.fit.posterior, asked, True)
+        found[name] = {"prior": before, "posterior": after}
+    return found
+
+
+def _dependence(
     model: Model, posterior: Posterior, asked: Independence, with_data: bool
 ) -> dict[str, Any]:
     given = [quantity.expr for quantity in asked.given]

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from bayesspec.errors import SpecError, did_you_mean, error
 from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.expressions.tree import Expr, Name
 from bayesspec.model.axes import brief_list
-from bayesspec.model.ir import Levels
+from bayesspec.model.ir import Levels, Variable
 from bayesspec.model.support import ranges_of
 
 Fields = dict[str, Any]
@@ -28,7 +28,7 @@ PATH = ("report", "frequentist", "test")
 EMPTY = dict.fromkeys(("mle", "se", "wald", "profile", "bootstrap"))
 
 
-def null_values(job: Job) -> dict[str, float]:
+def null_values(job: Job, unknowns: Mapping[str, Variable]) -> dict[str, float]:
     """By element. A test of a whole parameter is a test of each."""
     asked = job.spec.report.frequentist.test if job.spec.report.frequentist else {}
     owners = {
@@ -42,7 +42,7 @@ def null_values(job: Job) -> dict[str, float]:
             message = f"{key} is not a parameter{did_you_mean(key, owners)}"
             raise error("spec", message, (*PATH, key))
         quantity = job.model.parameters[name]
-        low, high = ranges_of(job.bound().unknowns).get(name, (-math.inf, math.inf))
+        low, high = ranges_of(unknowns).get(name, (-math.inf, math.inf))
         if quantity.labels or not low <= value <= high or not math.isfinite(value):
             why = "has labels" if quantity.labels else f"lies between {low:g} and {high:g}"
             raise error("spec", f"{key} {why}, so {value:g} cannot be tested", (*PATH, key))
@@ -65,7 +65,8 @@ def _pair(low: float, high: float) -> list[float | None]:
 
 class _Estimator:
     def __init__(self, job: Job, maxima: Maxima) -> None:
-        self.job, self.maxima, self.nulls = job, maxima, null_values(job)
+        self.job, self.maxima = job, maxima
+        self.nulls = null_values(job, maxima.fit.joint.unknowns)
         self.tail = (1 - job.spec.report.level) / 2
         self.z = -float(special.ndtri(self.tail))
         self.notes: dict[tuple[str, str], list[str]] = defaultdict(list)

@@ -11,6 +11,7 @@ from bayesspec.data import Table
 from bayesspec.errors import SpecError, did_you_mean, error
 from bayesspec.model.arguments import with_argument
 from bayesspec.model.bind import Joint, Records, bind, used_inputs
+from bayesspec.model.censoring import without_until
 from bayesspec.model.compile import compile_model
 from bayesspec.model.dataset import Dataset, Supply, gather, open_supply
 from bayesspec.model.ir import Model
@@ -24,6 +25,7 @@ class Job:
     spec: Spec
     dataset: Dataset
     swept: frozenset[str] = frozenset()
+    undropped: Dataset | None = None  # for a model that uses other columns
 
     @cached_property
     def model(self) -> Model:
@@ -65,21 +67,23 @@ def prepare(spec: Spec, dataset: Dataset) -> Job:
     job = Job(spec, dataset)
     for source, supply in enumerate(dataset.supplies):
         if supply.drops_missing:
-            dataset = dataset.with_supply(source, _complete_rows(job.model, source, supply))
+            dataset = dataset.with_supply(source, _complete_rows(job, source, supply))
     return job if dataset is job.dataset else Job(spec, dataset)
 
 
-def _complete_rows(model: Model, source: int, supply: Supply) -> Supply:
-    optional = {
-        key
-        for variable in model.variables.values()
-        if variable.dist.family == "Censored"
-        for key in variable.dist.args["until"].names
+def _complete_rows(job: Job, source: int, supply: Supply) -> Supply:
+    variables = {
+        name: variable.model_copy(update={"dist": without_until(variable.dist)})
+        for name, variable in job.model.variables.items()
     }
-    reads = [model.inputs[key] for key in used_inputs(model) - optional]
+    model = job.model.model_copy(update={"variables": variables})
+    reads = [model.inputs[key] for key in used_inputs(model)]
     reads = [read for read in reads if read.source == source and read.column is not None]
     labels = {read.column for read in reads if read.levels is not None and read.column}
-    table, dropped = supply.table.without_missing({read.column or "" for read in reads}, labels)
+    keys = job.spec.for_each or filter(None, [job.spec.report.updates])
+    labels |= set(filter(None, map(supply.table.find, keys)))
+    columns = labels | {read.column or "" for read in reads}
+    table, dropped = supply.table.without_missing(columns, labels)
     if dropped and supply.repeat and (header := supply.table.find(supply.repeat)):
         dropped = int(np.nansum(supply.table.numbers(header)) - np.nansum(table.numbers(header)))
     return replace(supply, table=table, dropped=dropped)

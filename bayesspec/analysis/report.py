@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayesspec.analysis.answers import Answers
-from bayesspec.analysis.dependence import dependence, joint_records
+from bayesspec.analysis.dependence import independences, joint_records
 from bayesspec.analysis.echo import echo
 from bayesspec.analysis.elements import all_alike
 from bayesspec.analysis.paths import MOST_ELEMENTS, element_names, quantities
@@ -196,7 +196,7 @@ class Report:
         return fields
 
     def _dependence(self) -> Fields:
-        fit, joints, independences = self.answers.fit, {}, {}
+        fit, joints = self.answers.fit, {}
         for name, asked in self.model.joints.items():
             table = joint_table(fit.posterior, [quantity.expr for quantity in asked.values()])
             self.answers.note(name, np.array(table.met))
@@ -204,15 +204,4 @@ class Report:
                 joints[name] = joint_records(asked, table, self.answers.whole_prior)
             except SpecError:
                 joints[name] = joint_records(asked, table, None)
-        for name, question in self.model.independences.items():
-            try:
-                before = self.answers.whole_prior and dependence(
-                    self.model, self.answers.whole_prior, question, False
-                )
-            except SpecError:
-                before = None
-            independences[name] = {
-                "prior": before,
-                "posterior": dependence(self.model, fit.posterior, question, True),
-            }
-        return {"joint": joints, "independence": independences}
+        return {"joint": joints, "independence": independences(self.answers)}

@@ -15,7 +15,7 @@ from bayesspec.model.domains import Doubt, check_under_prior, doubts
 from bayesspec.model.factors import VECTOR_FAMILIES, Factor, chosen_case
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
 from bayesspec.model.ir import Model, Variable
-from bayesspec.model.support import is_count
+from bayesspec.model.support import improper_form, is_count
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,6 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
         reads = [model.inputs[key] for key in checker.row_inputs(variable)]
         sources = {read.source for read in reads}
         dropped = sum(dataset.supplies[source].dropped for source in sources)
-        counts[name] = (float(weight[0].sum()), float(missing[0].sum()) + dropped)
         # Inline columns of another length are not rows of the same table.
         tables = {(read.source, read.length) for read in reads}
         if records.up_to is not None and (records.up_to[0], records.up_to[1].size) in tables:
@@ -111,8 +110,12 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
                 message = f"{name} is one observation, so `updates` cannot take it row by row"
                 raise error("spec", message, ("report", "updates"))
             weight = weight * (records.up_to[1] <= records.up_to[2][:, None])
+            missing = missing * (records.up_to[1] <= records.up_to[2][0])
+        counts[name] = (float(weight[0].sum()), float(missing[0].sum()) + dropped)
         if records.likelihood_power is not None:
             weight = weight * records.likelihood_power[:, None]
+        if not weight.any():  # no term at all, so the parameters keep their priors
+            continue
         by_row = weight.shape[-1] > 1 or (bool(sources) and not _is_one_list(bound))
         weighted = ONE if (weight == 1).all() else Constant(weight, by_row)
         observations.append(Factor(name, bound.value, bound.dist, weighted, observed=True))
@@ -148,11 +151,13 @@ def _check_domains(
     has_data = len(unknowns) < len(model.variables)
     left = {}
     for name, own in doubts(calls, unknowns, checker.known).items():
-        if has_data and model.variables[name].role == "predicted":
+        role = model.variables[name].role
+        for doubt in own if role != "predicted" or not has_data else ():
+            check_under_prior(doubt, unknowns)
+        # Nothing is drawn from an improper prior, so the posterior must show what it allows.
+        is_untested = role == "parameter" and any(improper_form(v.dist) for v in unknowns.values())
+        if has_data and (role == "predicted" or is_untested):
             left[name] = own
-        else:
-            for doubt in own:
-                check_under_prior(doubt, unknowns)
     return left
 
 
@@ -165,6 +170,9 @@ def _row_weights(variable: Variable, bound: Variable, checker: Checker) -> tuple
     assert bound.value is not None and bound.repeat is not None
     value = evaluate(bound.value, {})
     if _is_one_list(bound):
+        if value.shape[-1] != (count := len(bound.elements or ())):
+            message = f"{bound.name} must be one list of {count} values, in level order"
+            raise error("data", message, bound.path)
         missing = np.atleast_2d(np.isnan(value).any(axis=-1))
         return 1.0 * ~missing, 1.0 * missing
     empty = np.isnan(value)

@@ -17,6 +17,7 @@ from bayesspec.expressions.tree import (
     Constant,
     Expr,
     Name,
+    number,
     walk,
     wrap,
 )
@@ -88,8 +89,8 @@ class CallCompiler:
     def _note_shares(
         self, family: str, args: dict[str, Expr], check: Callable[..., Violations]
     ) -> None:
-        """Shares that are known are checked with the distribution that they make."""
-        if any(name in self.scope.unknowns for arg in args.values() for name in arg.names):
+        """Plain numbers are checked with the distribution that they make."""
+        if any(number(arg) is None for arg in args.values()):
             self.note(family, Form(dict.fromkeys(args, SHARE), 0, check=check), args)
 
     def call(self, node: Expr, outermost: bool = False) -> Compiled:

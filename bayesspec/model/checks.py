@@ -10,6 +10,7 @@ from bayesspec.arrays import Array
 from bayesspec.errors import Code, KeyPath, Problem
 from bayesspec.expressions.evaluate import OPERATIONS, REDUCTIONS, evaluate, fold
 from bayesspec.expressions.tree import Call, Constant, Expr, Name, number, walk
+from bayesspec.model.censoring import censorings
 from bayesspec.model.inputs import Reader, entry, refuse
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist, Model, Variable, Written
@@ -32,7 +33,8 @@ class Checker:
 
     def row_inputs(self, variable: Variable) -> list[str]:
         exprs = filter(None, [variable.value, *variable.dist.expressions()])
-        return [key for expr in exprs for key in self._cells(expr) if self.model.inputs[key].length]
+        keys = (key for expr in exprs for key in self._cells(expr))
+        return [key for key in keys if self.model.inputs[key].length is not None]
 
     def _cells(self, expr: Expr) -> list[str]:
         """The inputs that an expression reads row by row."""
@@ -62,7 +64,7 @@ class Checker:
         read = self.model.inputs[keys[0]]
 
         def say(record: int, row: int) -> str:
-            shown = _shown(entry(repeat, record, row))
+            shown = "empty" if np.isnan(x := entry(repeat, record, row)) else _shown(x)
             return f"{read.name} is {shown}{{}}, but `repeat` needs a count"
 
         self._refuse(~(repeat >= 0) | (repeat % 1 != 0), "data", self.reader.path(read), keys, say)
@@ -214,6 +216,10 @@ class Checker:
         require(np.isfinite(value), "data", "it must be a finite number")
         if bound.whole_numbers or is_count(bound.dist):
             require(value % 1 == 0, "data", "it must be a whole number")
+        if bound.dist.family == "Multinomial" and isinstance(n := bound.dist.args["n"], Constant):
+            bad = value.sum(axis=-1, keepdims=True) != n.value
+            message = f"the counts of {bound.name} do not add up to its n"
+            refuse(bad & counted, lambda *_: Problem("impossible_data", message, bound.path))
         if bound.allowed is not None:
             require(np.isin(value, bound.allowed), "data", "its sample space lacks that value")
         if bound.labels is not None:
@@ -227,14 +233,13 @@ class Checker:
                 require(~(value < lower.value), code, f"{what} starts at", lower.value)
             if isinstance(upper, Constant):
                 require(~(value > upper.value), code, f"{what} ends at", upper.value)
-        if bound.dist.family == "Censored":
-            until = (
-                evaluate(bound.dist.args["until"], {})
-                if not bound.dist.args["until"].names
-                else value
-            )
-            require(~(until < value), "data", "`until` is earlier, at", until)
-        elif not bound.dist.names and not isinstance(bound.value, Call):
+        for guard, own in censorings(bound.dist):
+            if not any(arg.names for arg in own.args.values()):
+                right, left, until = (evaluate(arg, {}) for arg in own.args.values())
+                exact = np.isnan(until) | (not guard.names and evaluate(guard, {}) != 1)
+                require(exact | (until >= value), "data", "`until` is earlier, at", until)
+                require(exact | (right + left == 0), "data", "it is a bound, so has no `until`")
+        if not bound.dist.names and not isinstance(bound.value, Call):
             possible = instantiate(bound.dist, {}).logpdf(value) > -np.inf
             require(possible, "impossible_data", "its distribution gives that no chance")
 

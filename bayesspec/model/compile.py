@@ -10,6 +10,7 @@ from bayesspec.expressions.parse import parse
 from bayesspec.expressions.tree import ONE, Call, Expr, Name
 from bayesspec.model.axes import Axis, Typed, brief_list, counting, number_of
 from bayesspec.model.calls import CallCompiler, Compiled
+from bayesspec.model.censoring import uncensored
 from bayesspec.model.checks import constant_problems
 from bayesspec.model.columns import Columns
 from bayesspec.model.context import AlreadyReported, Context
@@ -201,8 +202,7 @@ class _Compiler:
     def _prediction(self, name: str, entry: Any, context: Context, path: KeyPath) -> None:
         calls = CallCompiler(self.scope, context, path)
         compiled = self._distribution(name, entry, calls)
-        if compiled.dist.family == "Censored":
-            compiled.dist = compiled.dist.parts[0]
+        compiled.dist = uncensored(compiled.dist)
         axis = calls.axis
         if axis is None and context.new_rows is not None:
             table = self.dataset.supplies[context.new_rows].table
@@ -224,10 +224,8 @@ class _Compiler:
         if value.expr.names & set(scope.unknowns):
             raise error("spec", f"{name} is built from a parameter, so it cannot be observed")
         if compiled.elements is not None:
-            if value.axis is None or value.axis.length != compiled.elements.length:
-                count = compiled.elements.length
-                raise error("data", f"{name} must be one list of {count} values, in level order")
-            observed: Expr = Call("whole", value.expr)
+            repeats = self.columns.repeats(value.axis)
+            observed: Expr = Call("whole", value.expr if repeats == ONE else value.expr * repeats)
         else:
             observed = calls.fit(value, name)
         if calls.listed and rows is None and calls.axis is not None:
@@ -254,6 +252,7 @@ class _Compiler:
                 path=calls.path,
                 discrete=is_discrete(compiled.dist),
                 labels=labels,
+                elements=compiled.elements.levels if compiled.elements else None,
                 value=observed,
                 repeat=ONE if compiled.elements else self.columns.repeats(value.axis or calls.axis),
                 lower=lower,

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.errors import Problem
@@ -23,6 +24,7 @@ from bayesspec.model.ir import Variable, Written
 from bayesspec.model.support import improper_form, ranges_of
 
 DRAWS = 256
+FAR = 6.0  # in sds: what lies beyond has a chance of about 1e-9
 NUMBERS_AT_ONCE = 100_000
 NUDGE = 1e-9  # a continuous draw this near to being valid may only have been rounded
 HINT = "bound the parameter in parameter_space, or transform it with exp or inv_logit"
@@ -150,15 +152,21 @@ def check_under_prior(doubt: Doubt, unknowns: Mapping[str, Variable]) -> None:
     chosen = [variable for name, variable in unknowns.items() if name in needed]
     widest = max(len(variable.elements or "1") for variable in chosen)
     count = 4 if doubt.observed else max(4, min(DRAWS, NUMBERS_AT_ONCE // widest))
-    doubt.check(_prior_draws(chosen, count))
+    doubt.check(_prior_draws(chosen, count, 0 if doubt.observed else count // 2))
 
 
-def _prior_draws(variables: list[Variable], count: int) -> dict[str, Array]:
-    """NaN where a prior is improper, and in the draws that a joint bound rejects."""
+def _prior_draws(variables: list[Variable], count: int, far: int) -> dict[str, Array]:
+    """NaN where a prior is improper, and in the draws that a joint bound rejects.
+
+    The first `far` draws are moved out to where the normal scores are FAR from the centre.
+    """
     rng = np.random.default_rng(0)
+    scores = [rng.standard_normal((count, 1, len(own.elements or "1"))) for own in variables]
+    radius = np.sqrt(sum((z[:far] ** 2).max(axis=-1, keepdims=True) for z in scores))
     draws: dict[str, Array] = {}
-    for variable in variables:
-        dist, p = variable.dist, rng.random((count, 1, len(variable.elements or "1")))
+    for variable, z in zip(variables, scores, strict=True):
+        z[:far] *= FAR / radius
+        dist, p = variable.dist, special.ndtr(z)
         if dist.family == "GPrior" or improper_form(dist):
             draws[variable.name] = p * np.nan
         elif dist.family == "Dirichlet":

@@ -118,7 +118,11 @@ class Scope:
 
     def column(self, node: Expr, context: Context) -> Column | None:
         """The data column that a node names, if that is all it does."""
-        if not isinstance(node, Name) or node.name in self.unknowns or node.name in self.swept:
+        if not isinstance(node, Name) or node.name in self.unknowns:
+            return None
+        if self._is_new_column(node.name, context):
+            return self.columns.find(node.name, context.new_rows)
+        if node.name in self.swept:
             return None
         if isinstance(text := self.definitions.get(node.name), str):
             return self.column(parse(text), context)
@@ -131,7 +135,7 @@ class Scope:
             raise AlreadyReported
         if name in self.unknowns:
             return self.unknowns[name]
-        if name in self.swept:
+        if name in self.swept and not self._is_new_column(name, context):
             self._refuse_outcome_in_prior(name, context)
             return Typed(Name(name))
         if name in self.definitions and not self._is_new_column(name, context):
@@ -147,7 +151,7 @@ class Scope:
     def _is_new_column(self, name: str, context: Context) -> bool:
         if context.new_rows is None:
             return False
-        return name in self.columns.dataset.supplies[context.new_rows].table.names
+        return self.columns.dataset.supplies[context.new_rows].table.find(name) is not None
 
     def definition(self, name: str) -> Expr:
         entry = self.definitions[name]

@@ -37,7 +37,13 @@ def elements_of(name: str, space: Space, scope: Scope) -> Axis | None:
     else:
         return None
     if not levels:
-        raise error("data", f"{name} has no elements: its column is empty, or has one label only")
+        why = f"{' and '.join(space.per or space.predictors or ())} must hold a label"
+        why += "" if space.per else " other than the first, which is the baseline"
+        for supply in scope.columns.dataset.supplies:
+            if not len(supply.table.rows) and (supply.table.paths or supply.dropped):
+                left = "once `missing: drop` has left some out" * bool(supply.dropped)
+                why = f"{supply.table.origin} has no rows {left or 'below its header'}"
+        raise error("data", f"{name} has no elements: {why}")
     return Axis(name, len(levels), levels)
 
 

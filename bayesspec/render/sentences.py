@@ -1,10 +1,12 @@
 """The answer in plain sentences. Users' names are marked with `wording.named`."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from bayesspec.render.subject import Subject, Unknown, chances, headline_paths
+from bayesspec.render.titles import in_sentence
 from bayesspec.render.wording import (
     counted,
     estimate,
@@ -237,8 +239,8 @@ def _checks(subject: Subject) -> Iterator[str]:
 
 
 def _span(subject: Subject, path: str, low: Any, high: Any) -> str:
-    is_chance = path.endswith(".posterior") or ".probabilities[" in path
-    title = named(subject.path_title(path).replace("Posterior ", "posterior ", 1))
+    is_chance = subject.path_title(path).startswith("Pr(")
+    title = named(in_sentence(subject.path_title(path)))
     if is_chance:
         ends = percent(low), percent(high)
     else:
@@ -256,10 +258,12 @@ def _sensitivity(subject: Subject) -> Iterator[str]:
             continue
         digest = (subject.result.sensitivity_digest or {}).get(name)
         ranges = (digest and digest.ranges) or {}
-        spans = [_span(subject, path, *ranges[path]) for path in headline_paths(list(ranges))[:2]]
+        shown = headline_paths(list(ranges))[:2]
+        spans = [_span(subject, path, *ranges[path]) for path in shown]
         spans += [
             f"the best action for {named(decision)} {'changes' if changes else 'never changes'}"
             for decision, changes in ((digest and digest.decision_changes) or {}).items()
+            if f"decisions.{decision}.best" not in shown
         ]
         if spans:
             solved = sum(record["status"] != "error" for record in records)
@@ -293,4 +297,9 @@ def _records(subject: Subject) -> Iterator[str]:
     ]
     verb = "was" if solved.height == 1 else "were"
     yield f"{counted(solved.height, 'record')} {verb} solved separately, with nothing pooled."
+    for path in headline_paths(rows.columns):
+        if not solved[path].dtype.is_numeric() and solved[path].count():
+            counts = Counter(solved[path].drop_nulls()).most_common()
+            values = listed([f"{named(label)} in {count:,}" for label, count in counts])
+            spans.append(f"{named(in_sentence(subject.path_title(path)))} is {values}")
     yield from (f"Across them, {span}." for span in spans)

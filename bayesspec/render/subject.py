@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from bayesspec.analysis.answers import Answers
+from bayesspec.render.titles import title_of
 from bayesspec.result import Result, Summary
 from bayesspec.spec import Spec
 
@@ -124,22 +125,7 @@ class Subject:
 
     def path_title(self, path: str) -> str:
         """A table's column, as a reader would name it."""
-        section, _, rest = path.partition(".")
-        if section == "probabilities" and rest.endswith(".posterior"):
-            name = rest.removesuffix(".posterior")
-            return f"Pr({self.event_text(name) or name}{' | data' * self.has_data})"
-        if section == "decisions" and rest.endswith(".best"):
-            return f"Best action for {rest.removesuffix('.best')}"
-        if section in BEFORE and ".probabilities[" in rest:
-            name, _, value = rest.partition(".probabilities[")
-            return f"Pr({name} = {value[:-1]}{' | data' * self.has_data})"
-        name, _, field = rest.rpartition(".")
-        if section in BEFORE and field in ("mean", "median", "mode", "sd"):
-            kind = "Predictive" if section != "posterior" else ("Prior", "Posterior")[self.has_data]
-            return f"{kind} {field} of {name}"
-        if section in BEFORE and field in ("lower", "upper"):
-            return f"{field.capitalize()} {self.level} limit of {name}"
-        return "Log evidence" if path == "log_evidence" else path
+        return title_of(path, self.level, self.has_data, self.event_text)
 
 
 def headline_paths(columns: list[str]) -> list[str]:

@@ -124,6 +124,9 @@ def _refuse_if_out_of_reach(component: Component) -> None:
         return
     stan = "`bayesspec export SPEC --to stan` writes the model for a sampler"
     for variable in component.left.values():
+        if variable.dist.family == "GPrior":
+            message = "the grid solver cannot take a GPrior, whose subsets are summed over"
+            raise error("unsupported", message, ("solver", "name"), hint="leave it out")
         if variable.discrete or has_atoms(variable.dist):
             message = f"{variable.name} has point masses in its prior, and no closed form here"
             raise error("unsupported", message, variable.path)

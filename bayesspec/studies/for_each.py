@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesspec.analysis.job import Job
-from bayesspec.analysis.paths import default_paths
 from bayesspec.errors import SpecError
 from bayesspec.model.bind import Records
 from bayesspec.model.inputs import Groups
+from bayesspec.studies.diagnostics import record_paths
 from bayesspec.studies.grouping import Grouping, grouping, needs_own_models, on_rows, survey
 from bayesspec.studies.table import STATUSES, Table, tabulate
 from bayesspec.studies.tally import FIRST_ROW, Tally
@@ -85,9 +85,8 @@ def _compiles(job: Job) -> bool:
 
 def _solve_groups(job: Job, groups: Grouping) -> Table:
     """Groups of one size are a dense batch, so nothing is padded."""
-    track = job.spec.report.track
     is_shared = _compiles(job) and not needs_own_models(job)
-    paths = track or (default_paths(job.model) if is_shared else [])
+    paths = record_paths(job) if is_shared else job.spec.report.track or []
     table = Table(len(groups), {path: np.full(len(groups), np.nan) for path in paths})
     _fail_empty_keys(job, groups, table)
     pending, sizes = table.status == 0, np.diff(groups.bounds)
@@ -102,7 +101,7 @@ def _solve_groups(job: Job, groups: Grouping) -> Table:
     for k in np.flatnonzero(pending).tolist():
         own = on_rows(job, groups.source, groups.rows(k, k + 1))
         try:
-            table.place(np.array([k]), tabulate(own, Records(), track or default_paths(own.model)))
+            table.place(np.array([k]), tabulate(own, Records(), record_paths(own)))
         except SpecError as failure:
             table.fail([k], str(failure))
     return table

@@ -13,9 +13,11 @@ from bayesspec.expressions.evaluate import REDUCTIONS, Values, evaluate, fold
 from bayesspec.expressions.tree import Call, Expr, Name, map_args, walk
 from bayesspec.model.axes import label_of, number_of
 from bayesspec.model.bind import lagged_rows
+from bayesspec.model.censoring import censorings, uncensored
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Input, Model, Variable
 from bayesspec.posterior.draws import sample
+from bayesspec.studies.censor import Censor
 
 MOST_IN_SEQUENCE = 200_000
 INVERSES: dict[str, Callable[[Array], Array]] = {
@@ -58,6 +60,8 @@ class Generator:
         self.targets = {v.name: self._target(v) for v in self.outcomes}
         self.drawn = {key for target in self.targets.values() for key in self._reads_of(target)}
         self.outcomes = self._parents_first()
+        found = [(v, *own) for v in self.outcomes for own in censorings(v.dist)]
+        self.censors = [Censor(*own, number) for number, own in enumerate(found)]
         exprs = [x for v in self.outcomes for x in (v.value, *v.dist.expressions()) if x]
         lags = [n for x in exprs for n in walk(x) if isinstance(n, Call) and n.op == "lag"]
         self.is_sequential = any(not self.drawn.isdisjoint(lag.names) for lag in lags)
@@ -68,7 +72,7 @@ class Generator:
         assert variable.value is not None
         keys = [key for key in self.inputs if key in unlagged(variable.value)]
         columns = [key for key in keys if self.inputs[key].length is not None]
-        used = {self.inputs[k].name for k in variable.dist.names & self.inputs.keys()}
+        used = {self.inputs[k].name for k in uncensored(variable.dist).names & self.inputs.keys()}
         if len(columns) > 1:
             columns = [key for key in columns if self.inputs[key].name not in used]
         if len(columns) != 1:
@@ -89,10 +93,7 @@ class Generator:
             raise error("unsupported", "two outcomes are made from one column", ("sampling_model",))
         graph = {}
         for v in self.outcomes:
-            flags = v.dist.args.values() if v.dist.family == "Censored" else ()
-            if any(key in writer for flag in flags for key in flag.names):
-                raise error("unsupported", f"the censoring of {v.name} uses an outcome", v.path)
-            needs = frozenset().union(*map(unlagged, v.dist.expressions()))
+            needs = frozenset().union(*map(unlagged, uncensored(v.dist).expressions()))
             graph[v.name] = sorted({writer[key] for key in needs & writer.keys()})
         try:
             order = list(TopologicalSorter(graph).static_order())
@@ -127,6 +128,9 @@ class Generator:
             (1, 1 if is_vector(variable.dist) else count),
             self.rng,
         )
+        for censor in self.censors:
+            if censor.variable is variable:
+                drawn = censor.recorded(drawn, values, rows)
         target = self.targets[variable.name]
         assert variable.value is not None
         cells = _solved_for(variable, variable.value, target, drawn, values)

@@ -10,10 +10,13 @@ from bayesspec.analysis.job import Job
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, did_you_mean, error
 from bayesspec.model.bind import Records
+from bayesspec.model.checks import Checker
 from bayesspec.model.columns import Column, Columns
-from bayesspec.model.inputs import Groups
+from bayesspec.model.inputs import Groups, Reader
+from bayesspec.model.ir import Input, Variable
 from bayesspec.solvers.fit import route
 from bayesspec.solvers.problem import Plan
+from bayesspec.studies.diagnostics import covers, record_paths
 from bayesspec.studies.table import MOST_RECORDS, tracked
 
 PATH = ("for_each",)
@@ -42,7 +45,9 @@ def key_columns(job: Job) -> list[Column]:
     for name in job.spec.for_each or ():
         if (column := columns.find(name)) is None or column.length is None:
             nearest = did_you_mean(name, job.dataset.names())
-            raise error("spec", f"the data has no column {name}{nearest}", PATH)
+            hint = "for_each takes a column of the data itself, not a definition"
+            message = f"the data has no column {name}{nearest}"
+            raise error("spec", message, PATH, hint=hint if name in job.spec.define else None)
         keys.append(column)
     if len({(key.source, key.length) for key in keys}) > 1:
         message = "the columns of for_each must come from one source, and be of one length"
@@ -119,11 +124,33 @@ def survey(job: Job) -> Survey:
         if read.source == groups.source and read.length not in (None, rows):
             message = f"{read.name} has {read.length} values, but for_each has {rows} rows"
             raise error("data", message, PATH)
+    check_sources(job, groups.source)
     tracked(job.model, job.spec.report.track, ("report", "track"))
     planned = _first_plan(job, groups)
-    if planned is None or needs_own_models(job) or _is_numerical(planned):
+    is_one_by_one = needs_own_models(job) or any(map(covers, record_paths(job)))
+    if planned is None or is_one_by_one or _is_numerical(planned):
         return Survey(groups, _NUMERICAL)
     return Survey(groups, _COMBINED if _combines_parameters(job, planned) else _PLAIN)
+
+
+def check_sources(job: Job, source: int) -> None:
+    """Only one source is split into records, and sources are never joined."""
+    reads = [read for read in job.model.inputs.values() if read.length is not None]
+    if reads and all(read.source != source for read in reads):
+        message = f"for_each splits a source that the model does not use; {reads[0].name} is in"
+        raise error("data", f"{message} another, and sources are never joined", PATH)
+    for variable in job.model.variables.values():
+        split = {read.source == source: read.name for read in row_reads(job, variable)}
+        if len(split) > 1:
+            message = f"for_each splits {split[True]}, but {split[False]} is in another source"
+            raise error("data", message, variable.path, hint="put both columns in one")
+
+
+def row_reads(job: Job, variable: Variable) -> list[Input]:
+    """The columns of the data that a variable uses row by row."""
+    keys = Checker(job.model, {}, Reader(job.dataset)).row_inputs(variable)
+    reads = (job.model.inputs[key] for key in keys)
+    return [read for read in reads if read.source < job.dataset.fitted and read.within is None]
 
 
 def _first_plan(job: Job, groups: Grouping) -> Plan | None:

@@ -12,17 +12,18 @@ from typing import Any
 import numpy as np
 
 from bayesspec.analysis.job import Job
-from bayesspec.analysis.paths import MOST_ELEMENTS, default_paths, element_names
+from bayesspec.analysis.paths import MOST_ELEMENTS, element_names
 from bayesspec.errors import SpecError
 from bayesspec.expressions.structure import select
 from bayesspec.expressions.tree import Name
 from bayesspec.model.axes import label_of
 from bayesspec.model.bind import Records
-from bayesspec.model.columns import Columns
 from bayesspec.model.inputs import Groups
 from bayesspec.posterior.law import Law
 from bayesspec.posterior.steps import Closed, Forward
 from bayesspec.solvers.fit import Fit, fit, route, solver_name
+from bayesspec.studies.diagnostics import record_paths
+from bayesspec.studies.grouping import check_sources, key_columns
 
 Notes = dict[str, dict[str, Any]]  # by parameter
 # These follow from the `mean` and `sd` that every table has.
@@ -121,10 +122,9 @@ def _form(fitted: Fit, name: str) -> dict[str, Any] | None:
 def notes_on_records(job: Job) -> Notes:
     """From the first record that has data. A reader checks each record against its interval."""
     with suppress(SpecError):
-        columns = Columns(job.dataset, list(job.spec.sampling_model))
-        key = columns.find((job.spec.for_each or ["row"])[0])
-        for row in range(min(key.length or 0, RECORDS_TRIED)) if key else ():
-            assert key is not None
+        key = key_columns(job)[0]
+        check_sources(job, key.source)
+        for row in range(min(key.length or 0, RECORDS_TRIED)):
             with suppress(SpecError):
                 joint = job.bound(Records(groups=Groups(key.source, np.array([[row]]))))
                 if not all(observed for observed, _ in joint.counts.values()):
@@ -148,4 +148,4 @@ def with_needed_columns(job: Job, notes: Notes) -> list[str] | None:
     is_default = not job.spec.report.track and not any(
         space.per for space in job.spec.parameter_space.values()
     )
-    return [*default_paths(job.model), *extra] if extra and is_default else None
+    return [*record_paths(job), *extra] if extra and is_default else None

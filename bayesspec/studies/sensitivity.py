@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesspec.analysis.job import Job
+from bayesspec.analysis.job import Job, prepare
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.parse import PLAIN_NUMBER
 from bayesspec.model.bind import Records
-from bayesspec.model.compile import compile_model
+from bayesspec.model.ir import Model
 from bayesspec.spec import Power, Range, Scenario, Sensitivity
 from bayesspec.studies.auto import auto_table
 from bayesspec.studies.sweeps import Sweep
@@ -30,9 +30,13 @@ def _tables(job: Job) -> Mapping[str, Sensitivity | None]:
 
 
 def _paths(job: Job, name: str, asked: Sensitivity | None) -> list[str]:
+    others = [
+        _scenario_model(job, scenario, ("sensitivity", name, "scenarios", label))
+        for label, scenario in ((asked and asked.scenarios) or {}).items()
+    ]
     if asked is not None and asked.track:
-        return tracked(job.model, asked.track, ("sensitivity", name, "track"))
-    return tracked(job.model, job.spec.report.track, ("report", "track"))
+        return tracked(job.model, asked.track, ("sensitivity", name, "track"), *others)
+    return tracked(job.model, job.spec.report.track, ("report", "track"), *others)
 
 
 def check_tables(job: Job) -> None:
@@ -50,8 +54,6 @@ def check_tables(job: Job) -> None:
             ) from None
         if asked.tipping:
             tracked(job.model, [asked.tipping.path], ("sensitivity", name, "tipping", "path"))
-        for label, scenario in (asked.scenarios or {}).items():
-            _check_scenario(job, scenario, ("sensitivity", name, "scenarios", label))
 
 
 def sensitivity_fields(job: Job, warn: Warn) -> dict[str, Any]:
@@ -162,14 +164,13 @@ def _is_level(dist: Any, families: set[str]) -> bool:
 def _in_scenario(job: Job, scenario: Scenario) -> Job:
     sections = ("prior", "sampling_model", "define")
     update = {key: getattr(job.spec, key) | getattr(scenario, key) for key in sections}
-    return Job(job.spec.model_copy(update=update), job.dataset)
+    return prepare(job.spec.model_copy(update=update), job.undropped or job.dataset)
 
 
-def _check_scenario(job: Job, scenario: Scenario, path: tuple[str, ...]) -> None:
+def _scenario_model(job: Job, scenario: Scenario, path: tuple[str, ...]) -> Model:
     """A mistake in what a scenario says is the spec's, and is placed where it was typed."""
     try:
-        own = _in_scenario(job, scenario)
-        compile_model(own.spec, own.dataset)
+        return _in_scenario(job, scenario).model
     except SpecError as failure:
         moved = [
             replace(

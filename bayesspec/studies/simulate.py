@@ -12,7 +12,6 @@ from bayesspec.arrays import Array
 from bayesspec.data import Table, inline_table
 from bayesspec.data.cells import Cells, NumberCells
 from bayesspec.errors import error
-from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.parse import parse
 from bayesspec.expressions.tree import Call, Name
 from bayesspec.model.bind import used_inputs
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 MOST_ROWS, MOST_GROUPS = 10_000_000, 5000
+Column = tuple[int, str | None]  # its source and header
 
 
 @dataclass(frozen=True)
@@ -125,21 +125,31 @@ def _simulated(
     model = base.model
     truth = true_values(job if posterior else base, fixed, posterior, rng)
     known = bind_inputs(model.inputs, used_inputs(model), base.dataset)
-    values = truth | {key: constant.value for key, constant in known.items()}
-    by_row = frozenset(key for key, constant in known.items() if constant.by_row)
-    for key in by_row:
-        read = model.inputs[key]
+    data = truth | {key: constant.value for key, constant in known.items()}
+    generator = Generator(model, known, rng)
+    by_row = {key: model.inputs[key] for key, constant in known.items() if constant.by_row}
+    values = dict(data)
+    for censor in generator.censors:
+        values |= (design := censor.design(data, rng))
+        by_row |= dict.fromkeys(design, model.inputs[generator.targets[censor.variable.name]])
+    for key, read in by_row.items():
         if read.column is None and read.levels and rows > len(read.levels):
             message = f"the posterior has parameters for {len(read.levels)} rows only"
             raise error("spec", message, ("parameter_space",))
         positions = _positions(base.dataset.supplies[read.source], read.length or 1, rows)
         is_trend = read.column is None and not read.levels
         values[key] = np.arange(1.0, rows + 1)[None] if is_trend else values[key][:, positions]
-    generator = Generator(model, known, rng)
-    generator.fill(values, by_row, rows)
-    drawn = {model.inputs[key]: values[key][0] for key in generator.targets.values()}
-    exact = _uncensored(model, {key: constant.value for key, constant in known.items()})
-    frame = _frame(base, rows, drawn, exact)
+    generator.fill(values, frozenset(by_row), rows)
+    written = set(generator.targets.values())
+    donors: dict[Column, Array] = {}
+    for censor in generator.censors:
+        for key, own in censor.copy(values, data, by_row.keys()).items():
+            column = model.inputs[key].source, model.inputs[key].column
+            donors[column] = np.where(own < 0, donors.get(column, -1), own)
+        written |= censor.write(values, by_row.keys())
+    for censor in generator.censors:
+        censor.verify(values)
+    frame = _frame(base, rows, {model.inputs[key]: values[key][0] for key in written}, donors)
     return Simulated(frame, _named(model, truth))
 
 
@@ -176,27 +186,10 @@ def _with_outcomes(job: Job, rows: int | None) -> Job:
     return Job(job.spec, gather(supplies, new_rows))
 
 
-def _uncensored(model: Model, values: Mapping[str, Array]) -> dict[tuple[int, str | None], int]:
-    """Simulated values are exact. For each column that flags censoring, a row that says so."""
-    rows = {}
-    for variable in model.variables.values():
-        if variable.dist.family != "Censored" or variable.value is None:
-            continue
-        right, left, until = (
-            evaluate(variable.dist.args[k], values) for k in ("right", "left", "until")
-        )
-        is_exact = np.ravel((right + left == 0) & np.isnan(until))
-        if not is_exact.any():
-            message = f"{variable.name} is censored in every row, so no row shows an exact value"
-            raise error("unsupported", message, variable.path)
-        for key in {key for flag in variable.dist.args.values() for key in flag.names}:
-            rows[model.inputs[key].source, model.inputs[key].column] = int(is_exact.argmax())
-    return rows
-
-
 def _frame(
-    job: Job, rows: int, drawn: Mapping[Input, Array], exact: Mapping[tuple[int, str | None], int]
+    job: Job, rows: int, drawn: Mapping[Input, Array], donors: Mapping[Column, Array]
 ) -> "pl.DataFrame":
+    """`donors` are the rows that a column copies, where they are not the usual ones (-1)."""
     import polars as pl
 
     columns = {}
@@ -221,7 +214,8 @@ def _frame(
             else:
                 lent = _positions(supply, table.length(header) or 1, rows)
                 own = _predictor(table, header, (k, header) in labelled)
-                own = own.gather(np.full(rows, exact[k, header]) if (k, header) in exact else lent)
+                donor = donors.get((k, header), lent)
+                own = own.gather(np.where(donor < 0, lent, donor))
             columns[header] = own
     return pl.DataFrame(columns)
 
@@ -234,8 +228,8 @@ def _predictor(table: Table, header: str, is_label: bool) -> "pl.Series":
 def _numbers(values: Array) -> "pl.Series":
     import polars as pl
 
-    is_whole = np.all((values % 1 == 0) & (np.abs(values) < 2**53))
-    return pl.Series(values.astype(np.int64) if is_whole else values, nan_to_null=True)
+    is_whole = np.all(np.isnan(values) | ((values % 1 == 0) & (np.abs(values) < 2**53)))
+    return pl.Series(values, nan_to_null=True).cast(pl.Int64 if is_whole else pl.Float64)
 
 
 def _named(model: Model, truth: Mapping[str, Array]) -> dict[str, float | str]:

@@ -15,6 +15,7 @@ from bayesspec.model.bind import Records
 from bayesspec.model.ir import Model
 from bayesspec.posterior.limits import Apart, TooWide
 from bayesspec.solvers.fit import fit
+from bayesspec.studies import diagnostics
 
 STATUSES = ("ok", "inaccurate", "error")
 MOST_PILOTS, FAR_TAIL = 6, 1e-5
@@ -34,8 +35,9 @@ class Table:
 
     def fill(self, records: Array, columns: dict[str, Array]) -> None:
         for name, values in columns.items():
-            if name not in self.columns or values.dtype == object != self.columns[name].dtype:
-                self.columns[name] = np.full(self.size, None if values.dtype == object else np.nan)
+            column = self.columns.setdefault(name, np.full(self.size, np.nan))
+            if values.dtype != column.dtype and object in (values.dtype, column.dtype):
+                self.columns[name], values = _cells(column), _cells(values)
             self.columns[name][records] = values
 
     def fail(self, records: Sequence[int] | Array, message: str) -> None:
@@ -50,11 +52,7 @@ class Table:
     def records(self, inputs: dict[str, Sequence[Any]]) -> list[dict[str, Any]]:
         columns: dict[str, Sequence[Any]] = {f"input.{name}": x for name, x in inputs.items()}
         columns["status"] = [STATUSES[code] for code in self.status.tolist()]
-        for name, values in self.columns.items():
-            cells = values.astype(object)
-            if values.dtype != object:
-                cells[~np.isfinite(values)] = None
-            columns[name] = cells.tolist()
+        columns |= {name: _cells(values).tolist() for name, values in self.columns.items()}
         records = [
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
         ]
@@ -63,14 +61,26 @@ class Table:
         return records
 
 
-def tracked(model: Model, track: list[str] | None, where: KeyPath) -> list[str]:
-    """The paths of a table's columns, checked against the model."""
+def _cells(values: Array) -> Array:
+    cells = values.astype(object, copy=False)
+    if values.dtype != object:
+        cells[~np.isfinite(values)] = None
+    return cells
+
+
+def tracked(model: Model, track: list[str] | None, where: KeyPath, *others: Model) -> list[str]:
+    """The paths of a table's columns. The model, or one of the others, must have each."""
     for position, text in enumerate(track or ()):
         try:
-            resolve(text, model)
+            if not any(_present([text], other) for other in others):
+                _resolved(text, model)
         except SpecError as failure:
             raise failure.at((*where, position)) from None
-    return track or default_paths(model)
+    return track or list(dict.fromkeys(x for own in (model, *others) for x in default_paths(own)))
+
+
+def _resolved(text: str, model: Model) -> Path:
+    return (diagnostics.resolve if diagnostics.covers(text) else resolve)(text, model)
 
 
 def _present(texts: Sequence[str], model: Model) -> list[Path]:
@@ -78,7 +88,7 @@ def _present(texts: Sequence[str], model: Model) -> list[Path]:
     paths = []
     for text in texts:
         try:
-            paths.append(resolve(text, model))
+            paths.append(_resolved(text, model))
         except SpecError:
             continue
     return paths
@@ -94,7 +104,8 @@ def tabulate(job: Job, records: Records, texts: Sequence[str]) -> Table:
     rows = [read.length or 1 for read in job.model.inputs.values()]
     longest = records.groups.positions.shape[1] if records.groups else max(rows, default=1)
     step = int(np.clip(MOST_CELLS // max(longest, 1), 1, MOST_RECORDS))
-    _Filler(job, records, paths, table).fill(np.arange(records.size), step)
+    is_one_by_one = any(map(diagnostics.covers, texts))
+    _Filler(job, records, paths, table).fill(np.arange(records.size), 1 if is_one_by_one else step)
     return table
 
 
@@ -122,13 +133,29 @@ class _Filler:
                     self.table.fail([chosen[position]], problem.message)
                 self.fill(np.delete(chosen, list(failure.by_record)), step)
             except SpecError as failure:
-                self.table.fail(chosen, str(failure))
+                self._blame(chosen, str(failure))
             pending = rest
+
+    def _blame(self, chosen: Array, message: str) -> None:
+        """What stops a batch may be the fault of a few records, or of solving them together."""
+        if len(chosen) == 1:
+            self.table.fail(chosen, message)
+            return
+        pilots = np.unique(np.linspace(0, len(chosen) - 1, MOST_PILOTS).astype(np.intp))
+        self.fill(chosen[pilots], 1)
+        rest = np.delete(chosen, pilots)
+        if all(self.table.messages.get(k) == message for k in chosen[pilots].tolist()):
+            self.table.fail(rest, message)
+        else:
+            self.fill(rest, len(rest) // MOST_PILOTS + 1)
 
     def _solve(self, chosen: Array) -> None:
         job = self.job
-        answers = Answers(job, fit(job.bound(self.records.some(chosen)), job.settings))
-        columns = answers.columns(self.paths)
+        answers = Answers(job, fit(job.bound(records := self.records.some(chosen)), job.settings))
+        columns = answers.columns([x for x in self.paths if not diagnostics.covers(x.text)])
+        # Resamples and replicates need whole rows.
+        if records.likelihood_power is None or (records.likelihood_power == 1).all():
+            columns |= diagnostics.columns(answers, self.paths)
         self.table.fill(chosen, columns)
         self.table.status[chosen] = ~answers.accurate()
         if answers.fit.solved.is_shortcut:

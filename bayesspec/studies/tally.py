@@ -10,6 +10,7 @@ from bayesspec.errors import SpecError
 from bayesspec.model.bind import Joint, used_inputs
 from bayesspec.model.inputs import bind_inputs
 from bayesspec.solvers.fit import describe, fit
+from bayesspec.studies.diagnostics import left_out
 from bayesspec.studies.grouping import grouping, key_columns, needs_own_models, on_rows
 from bayesspec.studies.table import STATUSES
 
@@ -63,6 +64,7 @@ class Tally:
                 warnings.append(
                     (code, f"{count:,} of {total:,} records {what}; the first is {first}")
                 )
+        warnings += [("not_reported", message) for message in left_out(self.job.spec.report)]
         if self.dropped:
             warnings.append(("dropped_rows", f"rows left out for an empty cell: {self.dropped:,}"))
         if not total:

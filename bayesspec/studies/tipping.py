@@ -26,9 +26,9 @@ def tipping_table(
     def excess(values: Array) -> Array:
         column = sweep.table({asked.vary: values}, [asked.path]).columns[asked.path]
         if column.dtype == object:
-            raise error(
-                "spec", f"{asked.path} is a label, so it crosses no number", ("sensitivity",)
-            )
+            message = f"{asked.path} is a label, so it crosses no number"
+            hint = "follow a probability, or a definition such as the difference of two losses"
+            raise error("spec", message, ("sensitivity",), hint=hint)
         return np.asarray(column - asked.crosses)
 
     x = np.linspace(low, high, SCAN)

@@ -119,11 +119,42 @@ def test_a_file_with_options_and_censoring(run, tmp_path):
     assert CliRunner().invoke(cli, ["simulate", str(path), "--out", str(out)]).exit_code == 0
     rows = pl.read_csv(out, separator=";", decimal_comma=True)
     assert list(rows["x"]) == [1.234] * 2 + [0.5] * 3
-    assert solve(path, out).posterior["r"].mean == pytest.approx(7 / (1 + rows["T"] @ rows["x"]))
+    mean = (2 + rows["Dead"].sum()) / (1 + rows["T"] @ rows["x"])
+    assert solve(path, out).posterior["r"].mean == pytest.approx(mean)
     assert (
         CliRunner().invoke(cli, ["simulate", str(path), "--out", str(tmp_path / "d.csv")]).exit_code
         == 2
     )
+
+
+@pytest.mark.parametrize(
+    ("flags", "data", "is_bound", "chance"),
+    [
+        ("right=c", {"t": [1, 3, 2], "c": [0, 1, 0]}, pl.col("c") == 1, np.exp(-1.5)),
+        ("right=c", {"t": [3], "c": [1]}, pl.col("c") == 1, np.exp(-1.5)),
+        ("left=1 - c", {"t": [1, 3], "c": [0, 1]}, pl.col("c") == 0, -np.expm1(-0.5)),
+        ("right=t >= 2", {"t": [1]}, pl.col("t") == 2, np.exp(-1)),
+        # Half of those still at risk stop at 1, and the rest at 4.
+        ("right=c == 'on'", {"t": [0.5, 1, 4], "c": ["off", "on", "on"]}, pl.col("c") == "on", (np.exp(-0.5) + np.exp(-2)) / 2),
+        ("until=t + 1", {"t": [4]}, pl.col("t") == 1, np.exp(-0.5) - np.exp(-1)),
+        ("until=u, right=c", {"t": [1, 3], "u": [2.5, None], "c": [0, 1]}, pl.col("u") == 3, (np.exp(-1.25) - np.exp(-1.5)) / 2),
+    ],
+)  # fmt: skip
+def test_values_are_censored_as_the_data_was(run, flags, data, is_bound, chance):
+    spec = {
+        "prior": {"r": "Gamma(2, rate=1)"},
+        "sampling_model": {"t": f"Censored(Exponential(rate=r), {flags})"},
+        "data": data,
+    }
+    rows, refit = run(spec, "--n", "6000", "--set", "r=0.5")
+    assert stats.binomtest(rows.filter(is_bound).height, 6000, chance).pvalue > 1e-3
+    assert abs(refit.posterior["r"].mean - 0.5) < 3.5 * refit.posterior["r"].sd
+
+
+def test_censoring_that_cannot_be_written_is_refused(run):
+    model = {"t": "Censored(Exponential(rate=p), right=t > 2)"}
+    spec = COIN | {"sampling_model": model, "data": {"t": [1, 3]}}
+    assert "how to write `right`" in run(spec, "--n", "50", status=1)
 
 
 def test_each_record_has_its_own_parameters(run):

@@ -1,5 +1,6 @@
 import pytest
 
+from bayesspec.render.titles import title_of
 from bayesspec.render.wording import clipped, estimate, number, percent, probability
 from bayesspec.result import Summary
 
@@ -32,3 +33,18 @@ def test_a_whole_part_is_kept():
 
 def test_long_labels_keep_both_ends():
     assert clipped("north " + "x" * 90 + " 17", 12) == "north …xx 17"
+
+
+@pytest.mark.parametrize(
+    ("path", "title"),
+    [
+        ("decisions.ship.expected_loss[wait]", "Expected loss of wait for ship"),
+        ("decisions.ship.value_of_information", "Value of information for ship"),
+        ("probabilities.low.bayes_factor", "Bayes factor for p < 0.1"),
+        ("posterior.p[A.1].quantiles[0.05]", "Posterior 0.05 quantile of p[A.1]"),
+        ("prior.H.probabilities[{x}]", "Pr(H = {x})"),
+        ("frequentist.p.wald.lower", "Lower 90% Wald limit of p"),
+    ],
+)
+def test_a_tracked_path_is_named_in_words(path, title):
+    assert title_of(path, "90%", True, {"low": "p < 0.1"}.get) == title

@@ -71,16 +71,22 @@ class Bootstrap:
         first = np.column_stack([np.tile(starts.points[0], (count, 1)), np.arange(count)])
         bases = np.tile(np.vstack([starts.bases[0], np.zeros(self.maximum.d)]), (count, 1, 1))
         found = climb(surface, first, surface(first), bases, rounds=ROUNDS // 2, within=1e-5)
-        beyond = found.points + 5 * (found.points - first)
-        beyond[:, :-1] = beyond[:, :-1].clip(-surface.range[:-1], surface.range[:-1])
-        runs_off = (surface(beyond) >= found.logs - 1e-9) & (found.logs > surface(first) + 1e-3)
-        return found.points, np.where(runs_off[:, None], beyond, found.points)
+        further, has_risen = found.points.copy(), found.logs > surface(first) + 1e-3
+        # One coordinate may run off while the others settle, or all may run off together.
+        for axes in (*np.eye(self.maximum.d, first.shape[1]), 1):
+            beyond = further + 5 * (found.points - first) * axes
+            beyond[:, :-1] = beyond[:, :-1].clip(-surface.range[:-1], surface.range[:-1])
+            runs_off = has_risen & (surface(beyond) >= found.logs - 1e-9)
+            further[runs_off] = beyond[runs_off]
+        return found.points, further
 
     def interval(self, expr: Expr, tail: float, ends: Sequence[float]) -> tuple[float, float]:
         """An estimate that was still growing when the climb stopped is at the end of its range."""
         near, far = (self.likelihood.at(expr, points) for points in (self.points, self.beyond))
         start = self.likelihood.at(expr, self.maximum.starts.points[:1])
-        is_growing = np.abs(far - near) > np.abs(near - start)
+        moved = np.abs(near - start)
+        # A step too small to lower the likelihood is no sign of running off.
+        is_growing = np.abs(far - near) > np.maximum(moved, 1e-2 * np.nanmedian(moved))
         estimates = np.where(is_growing, np.where(far > near, ends[1], ends[0]), far)
         for end in filter(np.isfinite, ends):
             estimates[np.abs(estimates - end) < 1e-12 * np.abs(start - end)] = end

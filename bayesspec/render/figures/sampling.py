@@ -12,6 +12,7 @@ from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Constant
 from bayesspec.families import Distribution
+from bayesspec.model.censoring import censorings, uncensored
 from bayesspec.model.factors import Factor, rows_are_separate, some_rows
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist
@@ -51,7 +52,7 @@ def pictures(subject: Subject) -> Iterator[Picture]:
         caption = "What data to expect at several values of a parameter, and what was observed."
         if any(len(factor.names) > 1 for factor in shown):
             caption += " Other parameters are at their posterior medians or likeliest values."
-        if any(factor.dist.family == "Censored" for factor in shown):
+        if any(any(censorings(factor.dist)) for factor in shown):
             caption += " Censored values are not marked."
         caption += canvas.first_of(len(shown), len(drawable), "variables")
         draw = partial(_draw, answers, single, shown)
@@ -88,10 +89,10 @@ def _panel(answers: Answers, single: dict[str, Unknown], factor: Factor) -> Pane
     weights = np.ravel(evaluate(factor.weight, {})) * np.ones(factor.rows)
     seen = np.ravel(evaluate(factor.value, {})) * np.ones(factor.rows)
     exact = weights > 0
-    if dist.family == "Censored":
-        right, left, until = (evaluate(dist.args[k], typical) for k in ("right", "left", "until"))
-        exact &= np.ravel((right + left == 0) & ~(until > seen))
-        dist = dist.parts[0]
+    for guard, own in censorings(dist):
+        right, left, until = (evaluate(arg, typical) for arg in own.args.values())
+        exact &= np.ravel((right + left == 0) & ~(until > seen) | (evaluate(guard, typical) != 1))
+    dist = uncensored(dist)
     row = int(np.argmax(weights > 0))
     model = Factor(factor.name, Constant(0), dist)
     if any(np.ptp(own.value[..., weights > 0]) != 0 for own in model.row_constants()):

@@ -9,14 +9,15 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayesspec.analysis.paths import resolve
 from bayesspec.arrays import Array
+from bayesspec.model import bind
 from bayesspec.render.figures import canvas
 from bayesspec.render.figures.canvas import BLUE, COLOURS, INK, ORANGE, Picture, Plot
 from bayesspec.render.figures.forests import MOST_POINTS, forest, thinning
 from bayesspec.render.frames import frame
 from bayesspec.render.subject import Subject, headline_paths
 from bayesspec.render.wording import number
+from bayesspec.studies.table import tabulate
 
 MOST_PATHS = 4
 MOST_ON_A_SIDE = 120  # of a contour plot
@@ -219,7 +220,7 @@ def _contours(own: Records) -> Plot:
 def _tornado(own: Records) -> Plot:
     answers, table = own.subject.answers, own.table
     assert answers is not None
-    baselines = answers.columns([resolve(path, answers.model) for path in own.paths])
+    baselines = tabulate(answers.job, bind.Records(), own.paths).columns
     values = table["input.value"].to_numpy().reshape(-1, 2)
     order_by_value = np.argsort(values, axis=1)
     labels = [

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayesspec.expressions.structure import linear_form, power_of
-from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, Name, map_args, number
+from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, Name, map_args
 from bayesspec.model.factors import Factor
 from bayesspec.solvers.conjugate.kernels import (
     BetaKernel,
@@ -90,7 +92,9 @@ def _matches(factor: Factor, name: str) -> Iterator[Term]:
     seen: Expr = ONE
     if dist.family == "Censored" and dist.parts[0].family == "Exponential":
         flags = dist.args
-        if flags["left"] != ZERO or number(flags["until"]) is None or flags["right"].names:
+        until = flags["until"]
+        has_no_intervals = isinstance(until, Constant) and np.isnan(until.value).all()
+        if flags["left"] != ZERO or not has_no_intervals or flags["right"].names:
             return
         dist, seen = dist.parts[0], 1 - flags["right"]
     family, args, label = dist.family, dist.args, dist.family.lower()

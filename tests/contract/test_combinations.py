@@ -1,0 +1,193 @@
+"""Keys that each work alone, and must work together."""
+
+import numpy as np
+import pytest
+from contract.oracle import agree
+from scipy import stats
+
+COIN = "prior: {p: 'Beta(2, 3)'}\nsampling_model: {k: 'Binomial(n, p)'}\n"
+RATE = "prior: {r: 'Gamma(2, rate=1)'}\n"
+ARMS = "parameter_space: {p: {per: arm}}\n" + COIN.replace("p)", "p[arm])")
+EVERYTHING = "frequentist: true, check: true, curves: true, draws: 2"
+
+
+def column(records, path):
+    return [record[path] for record in records]
+
+
+def test_one_interval_censored_lifetime(run):
+    """The evidence is the integral of r exp(-r) (exp(-r) - exp(-2 r))."""
+    text = RATE + "sampling_model: {t: 'Censored(Exponential(rate=r), until=u)'}\n"
+    mean = (2 / 8 - 2 / 27) / (mass := 1 / 4 - 1 / 9)
+    agree(
+        run(text + "data: {t: 1, u: 2}"), {"posterior/r/mean": mean, "log_evidence": np.log(mass)}
+    )
+    records = run(text + "data: {t: [1, 1], u: [null, 2]}\nfor_each: row")["records"]
+    assert column(records, "posterior.r.mean") == pytest.approx([1.5, mean])
+
+
+def test_censoring_within_cases(run):
+    model = "Censored(Exponential(rate=r), right=c, until=u)"
+    rest = "\ndata: {file: d.csv, missing: drop}\nreport: {check: true}"
+    rows = "g,t,c,u a,1,0, a,2,1, b,1,0,2 b,,0,"
+    whole = run(f"{RATE}sampling_model:\n  t: {model}{rest}", d=rows)
+    cases = run(
+        f"{RATE}sampling_model:\n  t: {{given: g, cases: {{a: '{model}', b: '{model}'}}}}{rest}"
+    )
+    mean = 3 * (5.0**-4 - 6.0**-4) / (5.0**-3 - 6.0**-3)
+    agree(cases, {"data/t/observed": 3, "posterior/r/mean": mean})
+    agree(cases, {"check/t/max/observed": whole["check"]["t"]["max"]["observed"]}, 0.03)
+    assert cases["check"]["t"]["max"]["observed"] > 2
+
+
+@pytest.mark.parametrize("holder", ["data: {c: 3, t: 2}", "data: {c: 3}\ndefine: {t: 2}"])
+def test_varying_a_name_leaves_its_new_rows_alone(run, holder):
+    result = run(
+        f"{RATE}sampling_model: {{c: Poisson(r * t)}}\n{holder}\n"
+        "report: {predict: {new: {distribution: Poisson(r * t), at: {t: [1, 3]}}}}\n"
+        "sensitivity: {v: {vary: {t: [1, 4]}}}"
+    )
+    assert column(result["sensitivity"]["v"], "predictions.new[2].mean") == pytest.approx([7.5, 3])
+
+
+@pytest.mark.parametrize("rows", ["g,k,n", "g,k,n a,,3 b,,4"])
+@pytest.mark.parametrize(
+    ("prior", "mean"),
+    [("Beta(2, 3)", 0.4), ("LogitNormal(0, 1)", 0.5), ("{0.2: 0.5, 0.4: 0.5}", 0.3)],
+)
+def test_a_file_with_no_outcomes_gives_the_prior(run, rows, prior, mean):
+    text = f"prior:\n  p: {prior}\nsampling_model: {{k: 'Binomial(n, p)'}}\ndata: d.csv\n"
+    result = run(text + f"report: {{updates: g, {EVERYTHING}}}", d=rows)
+    agree(result, {"posterior/p/mean": mean, "log_evidence": 0, "check/elpd_loo": None})
+
+
+def test_groups_with_no_outcomes_keep_their_prior(run):
+    result = run(
+        "parameter_space: {r: {per: row}}\nprior: {b: 'Gamma(9, rate=4)', r: 'Gamma(2, rate=b)'}\n"
+        "sampling_model: {c: 'Poisson(r[row])'}\ndata: {c: [null, null, null]}"
+    )
+    agree(result, {"posterior/r[2]/mean": 1})
+
+
+def test_a_header_alone_under_per(run):
+    (problem,) = run(ARMS + "data: d.csv", "error", d="arm,k,n")["errors"]
+    assert "d.csv has no rows below its header" in problem["message"]
+
+
+def test_a_failed_record_beside_a_labelled_decision(run):
+    decision = "report: {decisions: {d: {losses: {go: '%s', stop: 0.4}}}}\n"
+    varied = "data: {k: 1, n: 9}\nsensitivity: {v: {vary: {k: [1, many, 8]}}}"
+    records = run(COIN + decision % "p" + varied)["sensitivity"]["v"]
+    assert column(records, "decisions.d.best") == ["go", None, "stop"]
+    text = ARMS + decision % "max(p)" + "data: d.csv\nfor_each: g"
+    text = text.replace("report: {", "report: {track: [decisions.d.best], ")
+    records = run(text, "error", d="g,arm,k,n a,A,0,9 b,A,5,2")["records"]
+    assert column(records, "decisions.d.best") == ["go", None]
+
+
+def test_each_group_has_its_own_kind_of_prior(run):
+    cases = "{a: 'Beta(1, 1)', b: Fixed(0.25), c: 'LogitNormal(0, 1)'}"
+    result = run(
+        f"prior: {{p: {{given: g, cases: {cases}}}}}\nsampling_model: {{k: 'Binomial(4, p)'}}\n"
+        "data: {g: [a, b, c], k: [1, 1, 2]}\nfor_each: g"
+    )
+    assert column(result["records"], "posterior.p.mean") == pytest.approx([1 / 3, 0.25, 0.5])
+
+
+def test_a_list_of_counts_for_each_group(run):
+    text = "prior: {p: 'Dirichlet([1, 1, 1])'}\nsampling_model: {c: 'Multinomial(sum(c), p)'}\n"
+    rows = "g,c,w a,1,2 a,2,1 a,3,1 b,4,1 b,0,1 b,0,1 c,1,1"
+    records = run(text + "data: {file: d.csv, repeat: w}\nfor_each: g", "error", d=rows)["records"]
+    assert column(records[:2], "posterior.p[1].mean") == pytest.approx([3 / 10, 5 / 7])
+    assert "one list of 3" in records[2]["message"]
+    (problem,) = run(text.replace("sum(c)", "5") + "data: {c: [1, 2, 3]}", "error")["errors"]
+    assert "do not add up" in problem["message"]
+
+
+def test_updates_by_a_defined_column(run):
+    text = COIN + "data: {k: [1, 4, 0], n: [2, 9, 3]}\nreport: {updates: size}\n"
+    records = run(text + 'define: {size: \'"large" if n > 5 else "small"\'}')["updates"]
+    assert column(records, "input.size") == ["small", "large"]
+    assert column(records, "posterior.p.mean") == pytest.approx([3 / 10, 7 / 19])
+
+
+def test_missing_drop_covers_the_keys_and_each_scenarios_columns(run):
+    text, rows = COIN + "data: {file: d.csv, missing: drop}\n", "g,k,n,m a,1,3, ,2,4,4 b,1,,2"
+    assert column(run(text + "for_each: g", d=rows)["records"], "input.g") == ["a"]
+    assert column(run(text + "report: {updates: g}")["updates"], "input.g") == ["a"]
+    other = "sensitivity: {s: {scenarios: {m: {sampling_model: {k: 'Binomial(m, p)'}}}}}"
+    agree(run(text + other), {"posterior/p/mean": 5 / 12})
+    assert run(text + other)["sensitivity"]["s"][0]["posterior.p.mean"] == pytest.approx(5 / 11)
+
+
+def test_a_scenario_may_bring_a_parameter_of_its_own(run):
+    scenario = "{new: {prior: {m: 'Beta(1, 3)'}}, old: {}}"
+    text = COIN + f"data: {{k: 1, n: 2}}\nsensitivity: {{s: {{scenarios: {scenario}%s}}}}"
+    for track in ("", ", track: [posterior.m.mean]"):
+        assert column(run(text % track)["sensitivity"]["s"], "posterior.m.mean") == [0.25, None]
+
+
+def test_frequentist_answers_and_checks_for_each_group(run):
+    asked = "report: {frequentist: {test: {p: 0.5}}, check: true, draws: 5}\nfor_each: g"
+    result = run(
+        COIN + "data: {g: [a, b, b, c], k: [9, 1, 2, 7], n: [10, 4, 4, 3]}\n" + asked, "error"
+    )
+    first, second, third = result["records"]
+    assert first["frequentist.p.p_value"] == pytest.approx(stats.binomtest(9, 10).pvalue)
+    assert first["frequentist.p.wald.upper"] == pytest.approx(0.9 + 1.959964 * 0.009**0.5)
+    assert second["frequentist.p.mle"] == 3 / 8
+    elpd = stats.betabinom.logpmf([1, 2], 4, [4, 3], [5, 6]).sum()
+    assert second["check.elpd_loo"] == pytest.approx(elpd)
+    assert (third["status"], third["frequentist.p.mle"]) == ("error", None)
+    assert "no draws" in result["warnings"][-1]["message"]
+
+
+def test_tracking_counts_estimates_and_dependence(run):
+    paths = ["data.k.observed", "data.k.missing", "frequentist.p.mle"]
+    text = (
+        COIN + f"data: {{k: [1, null, 3], n: [4, 4, 4]}}\nreport: {{updates: row, track: {paths}}}"
+    )
+    records = run(text)["updates"]
+    assert [column(records, x) for x in paths] == [[1, 1, 2], [0, 1, 1], [0.25, 0.25, 0.5]]
+    result = run(
+        "prior: {a: Bernoulli(0.5), b: Bernoulli(0.5)}\nsampling_model: {y: Fixed(a + b)}\n"
+        "data: {y: [1, 2]}\nfor_each: row\nreport: {independence: {i: {of: [a, b]}}}"
+    )
+    gaps = column(result["records"], "independence.i.posterior.max_difference")
+    assert gaps == pytest.approx([0.25, 0])
+
+
+def test_auto_moves_no_number_out_of_its_range(run):
+    result = run("prior: {x: 'Binomial(5, 0.7)', u: 'Uniform(10, 12)'}\nsensitivity: auto")
+    assert column(result["sensitivity"]["auto"], "input.value") == [
+        2, 10, 0.35, 0.875, 5, 11.25, 10.5, 24,
+    ]  # fmt: skip
+    assert result["warnings"] == []
+
+
+def test_a_power_of_one_suits_any_prior(run):
+    text = COIN.replace("Beta(2, 3)", "Mixture([0.5, 0.5], [Fixed(0.5), Beta(1, 1)])")
+    result = run(text + "data: {k: 1, n: 1}\nsensitivity: {t: {power: {prior: [0.5, 1]}}}")
+    assert column(result["sensitivity"]["t"], "posterior.p.mean") == [None, pytest.approx(7 / 12)]
+
+
+def test_the_grid_refuses_a_g_prior(run):
+    result = run(
+        "parameter_space: {b: {predictors: [x]}}\nsolver: {name: grid}\n"
+        "prior: {a: Flat(), b: 'GPrior(g=4, inclusion=0.5)', s: LogFlat()}\n"
+        "sampling_model: {y: 'Normal(a + linear(b), s)'}\ndata: {x: [1, 2, 4, 5], y: [1, 3, 2, 6]}",
+        "error",
+    )
+    assert result["errors"][0]["code"] == "unsupported"
+
+
+def test_the_bootstrap_of_a_rate_beside_an_estimate_on_a_boundary(run):
+    """No count is zero, so in every resample the rate's estimate is the mean."""
+    counts = [1, 2, 2, 3, 3, 3, 4, 2, 1, 5, 3, 2, 2, 4, 1, 3]
+    result = run(
+        "prior: {q: 'Beta(1, 4)', r: 'Gamma(2, rate=1)'}\nreport: {frequentist: true}\n"
+        f"sampling_model: {{c: 'Mixture([q, 1 - q], [Fixed(0), Poisson(r)])'}}\ndata: {{c: {counts}}}"
+    )
+    means = np.random.default_rng(0).choice(counts, (20_000, len(counts))).mean(axis=1)
+    wanted = np.quantile(means, [0.025, 0.975])
+    assert result["frequentist"]["r"]["bootstrap"] == pytest.approx(wanted, abs=0.07)
