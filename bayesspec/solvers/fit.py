@@ -1,6 +1,6 @@
 """From a joint density to its posterior, its prior and the evidence."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from bayesspec.model.bind import Joint
 from bayesspec.model.factors import Factor
 from bayesspec.model.inputs import refuse
 from bayesspec.model.support import improper_form, ranges_of
+from bayesspec.posterior.limits import Stragglers
 from bayesspec.posterior.schemes import EXACT
 from bayesspec.posterior.steps import Accuracy, Posterior
 from bayesspec.solvers.blocks import sizes_of
@@ -23,6 +24,8 @@ from bayesspec.solvers.numeric import Settings
 from bayesspec.solvers.plan import plan
 from bayesspec.solvers.problem import Plan, Problem
 from bayesspec.solvers.solve import Solved, refuse_uninformed_improper, solve
+
+UNSEEN_ROUNDING = 1e-9  # in a density's constants, which is the same for every rule
 
 
 def problem_of(joint: Joint, settings: Settings) -> Problem:
@@ -74,6 +77,7 @@ class Fit:
     joint: Joint
     settings: Settings
     solved: Solved
+    stragglers: Stragglers = field(default_factory=Stragglers)  # only if the caller will see to them
 
     def _posterior(self, solved: Solved) -> Posterior:
         unknowns = {**solved.plan.unknowns, **self.joint.unknowns}
@@ -85,7 +89,7 @@ class Fit:
             discrete=frozenset(name for name, variable in unknowns.items() if variable.discrete),
             ranges=self._ranges,
             known=self.joint.known,
-            accuracy=Accuracy(self.settings.tolerance, self.settings.seed),
+            accuracy=Accuracy(self.settings.tolerance, self.settings.seed, stragglers=self.stragglers),
             network_error=solved.cell_error,
             network_tolerance=solved.cell_tolerance,
         )
@@ -121,13 +125,14 @@ class Fit:
     def evidence(self) -> tuple[Array, float]:
         """The log evidence and its error. NaN where the prior has no finite mass."""
         log, joint = self.solved.log_evidence, self.joint
+        own_error = self.solved.evidence_error + UNSEEN_ROUNDING * bool(self.solved.grids)
         if self.improper:
             return log * np.nan, 0.0
         if not joint.prior_powers and not any(v.lower or v.upper for v in joint.unknowns.values()):
-            return log, self.solved.evidence_error
+            return log, own_error
         if (mass := self._without_data) is None:
             return log * np.nan, 0.0
-        return log - mass.log_evidence, self.solved.evidence_error + mass.evidence_error
+        return log - mass.log_evidence, own_error + mass.evidence_error
 
 
 def fit(joint: Joint, settings: Settings) -> Fit:
