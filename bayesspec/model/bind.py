@@ -25,8 +25,6 @@ class Records:
     size: int = 1
     swept: Mapping[str, Array] = field(default_factory=dict)  # each (size,)
     groups: Groups | None = None
-    # Each record sees the rows whose level is at most its own: (source, row levels, own levels).
-    up_to: tuple[int, Array, Array] | None = None
     prior_power: Array | None = None
     likelihood_power: Array | None = None
 
@@ -38,7 +36,6 @@ class Records:
             len(chosen),
             {name: values[chosen] for name, values in self.swept.items()},
             self.groups and replace(self.groups, positions=self.groups.positions[chosen]),
-            self.up_to and (self.up_to[0], self.up_to[1], self.up_to[2][chosen]),
             keep(self.prior_power),
             keep(self.likelihood_power),
         )
@@ -103,14 +100,6 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
         reads = [model.inputs[key] for key in checker.row_inputs(variable)]
         sources = {read.source for read in reads}
         dropped = sum(dataset.supplies[source].dropped for source in sources)
-        # Inline columns of another length are not rows of the same table.
-        tables = {(read.source, read.length) for read in reads}
-        if records.up_to is not None and (records.up_to[0], records.up_to[1].size) in tables:
-            if _is_one_list(bound):
-                message = f"{name} is one observation, so `updates` cannot take it row by row"
-                raise error("spec", message, ("report", "updates"))
-            weight = weight * (records.up_to[1] <= records.up_to[2][:, None])
-            missing = missing * (records.up_to[1] <= records.up_to[2][0])
         counts[name] = (float(weight[0].sum()), float(missing[0].sum()) + dropped)
         if records.likelihood_power is not None:
             weight = weight * records.likelihood_power[:, None]

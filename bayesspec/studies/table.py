@@ -94,7 +94,8 @@ def _present(texts: Sequence[str], model: Model) -> list[Path]:
     return paths
 
 
-def tabulate(job: Job, records: Records, texts: Sequence[str]) -> Table:
+def tabulate(job: Job, records: Records, texts: Sequence[str], step: int = 0) -> Table:
+    """`step` records are tried at once; by default, as many as the rows leave room for."""
     table = Table(records.size, {text: np.full(records.size, np.nan) for text in texts})
     try:
         paths = _present(texts, job.model)
@@ -103,7 +104,7 @@ def tabulate(job: Job, records: Records, texts: Sequence[str]) -> Table:
         return table
     rows = [read.length or 1 for read in job.model.inputs.values()]
     longest = records.groups.positions.shape[1] if records.groups else max(rows, default=1)
-    step = int(np.clip(MOST_CELLS // max(longest, 1), 1, MOST_RECORDS))
+    step = step or int(np.clip(MOST_CELLS // max(longest, 1), 1, MOST_RECORDS))
     is_one_by_one = any(map(diagnostics.covers, texts))
     _Filler(job, records, paths, table).fill(np.arange(records.size), 1 if is_one_by_one else step)
     return table

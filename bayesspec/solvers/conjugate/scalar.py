@@ -1,13 +1,14 @@
 """One parameter, or one for each level, whose every use is a term of one kernel."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate, take
+from bayesspec.expressions.running import Running, running_totals
 from bayesspec.expressions.structure import is_one_for_all
 from bayesspec.expressions.tree import ONE, number
 from bayesspec.families import Distribution, Family, Fixed, Mixture, Power, Truncated
@@ -115,7 +116,29 @@ class ScalarBlock(Block, Closed):
         is_fixed = not self.scaled and all(use.factor.names == {self.name} for use in self.uses)
         return self._added_up({}) if is_fixed else None
 
+    @cached_property
+    def _running(self) -> tuple[Array, Running] | None:
+        """For a change point: a point, and totals of the statistics and the likelihood there."""
+        if self.scaled or self.variable.elements or len(self.uses) != 1 or not self.parents:
+            return None
+        (use,), is_summed = self.uses, self.family and self.kernel.combine[1] is np.add
+        term = replace(use.factor, weight=ONE)
+        if not is_summed or term.names | self.prior.names != {self.name}:
+            return None
+        a, b = (evaluate(own, {}) * np.ones(term.rows) for own in use.term.statistics)
+        x = self.kernel.point((np.array(np.nansum(a) + 1), np.array(np.nansum(b) or 1)))
+        logs = np.where(np.isnan(a + b), np.nan, term.log_terms({self.name: x}))
+        is_near = np.nanmean(np.abs(logs)) < 100  # else evidence would lose digits at this point
+        return (
+            (x, own)
+            if is_near and (own := running_totals(use.factor.weight, [a, b, logs]))
+            else None
+        )
+
     def _added_up(self, values: Values) -> Pair:
+        if self._running:
+            first, second, _ = self._running[1](values)
+            return first, second
         pairs = [self.scaled.scale_statistics(values, self.name)] if self.scaled else []
         for use in self.uses:
             rows = np.ones(use.factor.rows)
@@ -234,6 +257,8 @@ class ScalarBlock(Block, Closed):
     def width(self) -> int:  # type: ignore[override]
         if self._pool is not None:
             return self._pool[0].size + 10
+        if self._running:
+            return 8
         scaled = self.scaled.width if self.scaled else 1
         return 4 * max(size_of(self.variable) or 1, scaled, *[use.factor.rows for use in self.uses])
 
@@ -241,6 +266,10 @@ class ScalarBlock(Block, Closed):
         if self._pool is not None:
             pool, constant = self._pool
             return pool.log_mean(self.kernel.start(self.prior.dist, values)) + constant
+        if self._running:
+            x, (a, b, log) = self._running[0], self._running[1](values)
+            after = self.kernel.distribution(self._updated(self.prior.dist, values, (a, b))[1])
+            return np.asarray(self.prior.log_terms({self.name: x}) - after.logpdf(x) + log)
         log = self._solve(self.prior.dist, values, self._statistics(values), OPEN, True)[1]
         return np.asarray(np.atleast_1d(log).sum(axis=-1, keepdims=True))
 
