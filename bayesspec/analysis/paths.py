@@ -10,8 +10,8 @@ from bayesspec.model.ir import Model, Quantity
 
 MOST_ELEMENTS = 1000  # above this, a parameter's summaries stand only in its own file
 SHAPE = re.compile(
-    r"(?P<section>\w+)\.(?P<name>[^.\[]+)(?:\[(?P<element>.*?)\])?"
-    r"\.(?P<field>\w+(?:\.\w+)*)(?:\[(?P<key>.*)\])?"
+    r"(?P<section>\w+)\.(?P<name>.+?)(?:\[(?P<element>.*?)\])?"
+    r"\.(?P<field>(?:distribution|expected_loss)(?:\.\w+)+|\w+)(?:\[(?P<key>.*)\])?"
 )
 SUMMARIES = ("posterior", "prior", "predictions", "prior_predictions")
 EVENT_FIELDS = ("prior", "posterior", "odds", "bayes_factor", "log_bayes_factor", "error")
@@ -68,6 +68,8 @@ def resolve(text: str, model: Model) -> Path:
         if section == "decisions"
         else quantities(model, section)
     )
+    if f"{name}[{element}]" in owners:  # a question's name may be any text
+        name, element = f"{name}[{element}]", None
     if name not in owners:
         raise _unknown(text, name, tuple(owners))
     quantity = owners[name]

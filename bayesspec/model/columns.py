@@ -34,7 +34,7 @@ class Columns:
         if new_rows is not None:
             table = self.dataset.supplies[new_rows].table
             if (header := table.find(name)) is not None:
-                return Column(name, new_rows, header, table.length(header) or 1)
+                return Column(name, new_rows, header, table.length(header))
         if (found := self.dataset.find(name)) is None:
             return self._row() if name == "row" else None
         source, header = found

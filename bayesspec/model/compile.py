@@ -208,8 +208,14 @@ class _Compiler:
         axis = calls.axis
         if axis is None and context.new_rows is not None:
             table = self.dataset.supplies[context.new_rows].table
-            axis = Axis(name, max(table.length(column) or 1 for column in table.names))
+            is_scalar = all(table.length(column) is None for column in table.names)
+            axis = Axis(name, 1 if is_scalar else len(table.rows))
+        if axis is not None and not axis.length:
+            raise error("data", f"there are no rows to predict {name} at")
         self._declare(name, "predicted", compiled, axis, path)
+        if context.new_rows is not None and (own := self.scope.unknowns[name]).axis:
+            # Like a list, it fits the rows of a later prediction.
+            self.scope.unknowns[name] = replace(own, axis=replace(own.axis, listed=True))
 
     def _outcome(self, name: str, rows: Axis | None = None) -> None:
         scope, space = self.scope, self.spec.sample_space.get(name, NO_SPACE)

@@ -1,7 +1,7 @@
 """A spec's data sources, and which of them supplies each name."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bayesspec.arrays import Array
@@ -30,6 +30,8 @@ class Dataset:
     supplies: tuple[Supply, ...]
     fitted: int
     new_rows: dict[str, int]
+    # By text predictor, the label that every group of a `for_each` compares the others with.
+    baselines: dict[str, str] = field(default_factory=dict)
 
     def find(self, name: str) -> tuple[int, str] | None:
         """The source and column for a name."""

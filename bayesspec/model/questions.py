@@ -1,5 +1,6 @@
 """Compile what `report` asks."""
 
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
@@ -16,6 +17,7 @@ from bayesspec.model.support import ranges_of
 from bayesspec.spec import Decision, Probability, Report
 
 ACTION = "#action"
+WORDS = re.compile(r"[^\W\d][\w ]*")
 
 
 def quantity(typed: Typed) -> Quantity:
@@ -41,6 +43,8 @@ class Questions:
                 self.choices[name] = self._choice(decision)
         for name, texts in report.joint.items():
             with entry("report", "joint", name):
+                if taken := {"prior", "posterior"}.intersection(texts):
+                    raise error("spec", f"{min(taken)} names a field of each record; rename it")
                 self.joints[name] = {text: self._discrete(text) for text in texts}
         for name, asked in report.independence.items():
             with entry("report", "independence", name):
@@ -102,7 +106,11 @@ class Questions:
             return Choice(losses={key: self._loss(x, scope.report) for key, x in losses.items()})
         if asked.action in scope.unknowns or asked.action in scope.definitions:
             raise error("spec", f"the action needs a name of its own: {asked.action} is taken")
-        scope.unknowns[asked.action] = Typed(Name(ACTION))
+        # Actions are labels if none of them names anything or is a number.
+        known = {*scope.definitions, *scope.columns.dataset.names()}
+        words = tuple(x for x in asked.values or () if WORDS.fullmatch(x) and x not in known)
+        labels = words if words and len(words) == len(asked.values or ()) else None
+        scope.unknowns[asked.action] = Typed(Name(ACTION), labels=labels)
         try:
             loss = self._loss(asked.loss, Context("report"))
         finally:
@@ -114,6 +122,9 @@ class Questions:
             if (low.names | high.names) & set(scope.unknowns):
                 raise error("spec", "`between` cannot depend on a parameter")
             return Choice(action=asked.action, between=(low, high), loss=loss)
+        if labels:
+            each = {x: substitute(loss, {ACTION: Constant(k)}) for k, x in enumerate(labels)}
+            return Choice(losses=each)
         values = [float(scope.constant(parse(x), "each action")[0]) for x in asked.values or ()]
         each = {label_of(x): substitute(loss, {ACTION: Constant(x)}) for x in values}
         return Choice(action=asked.action, losses=each)

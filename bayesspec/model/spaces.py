@@ -83,7 +83,7 @@ def _declare_predictors(name: str, texts: list[str], scope: Scope) -> Levels:
         raise error("spec", f"{name} lists a predictor twice")
     for text in texts:
         node = parse(text)
-        if (levels := _predictor_levels(node, scope)) is None:
+        if (levels := predictor_levels(node, scope)) is None:
             if scope.number(node, scope.rows).expr.names & set(scope.unknowns):
                 raise error("spec", f"the predictor {text} depends on a parameter", fragment=text)
             predictors[text] = node
@@ -95,7 +95,7 @@ def _declare_predictors(name: str, texts: list[str], scope: Scope) -> Levels:
     return tuple(predictors)
 
 
-def _predictor_levels(node: Expr, scope: Scope) -> Levels | None:
+def predictor_levels(node: Expr, scope: Scope) -> Levels | None:
     """The labels of a text predictor. Numbers with a stray word among them are not one."""
     if not isinstance(node, Name):
         return None
@@ -107,7 +107,8 @@ def _predictor_levels(node: Expr, scope: Scope) -> Levels | None:
             return None
     elif scope.resolve(node, scope.rows).labels is None:
         return None
-    return column_labels(node.name, scope)[1]
+    baseline = filter(None, [scope.columns.dataset.baselines.get(node.name)])
+    return tuple(dict.fromkeys([*baseline, *column_labels(node.name, scope)[1]]))
 
 
 def bounds_of(space: Space, calls: CallCompiler) -> list[Expr | None]:

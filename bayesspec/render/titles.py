@@ -36,15 +36,18 @@ TITLES = {
     r"independence\.(\w+)\.max_difference": "Largest {1} dependence in {name}",
     r"\w+\.error": "Numerical error of {name}",
 }
+INNER = re.compile(r"(.+)\.(\w+)")  # a name, and the statistic or interval that holds the field
 WHOLE = {"log_evidence": "Log evidence", "check.elpd_loo": "Leave-one-out log score"}
 KINDS = {"prior": "prior", "predictions": "predictive", "prior_predictions": "prior predictive"}
 
 
 def title_of(path: str, level: str, has_data: bool, event_text: Callable[[str], str | None]) -> str:
-    if (parts := SHAPE.fullmatch(path)) is None:
+    if path in WHOLE or (parts := SHAPE.fullmatch(path)) is None:
         return WHOLE.get(path, path)
     section, name, element, field, key = parts.group("section", "name", "element", "field", "key")
     name += "" if element is None else f"[{element}]"
+    if section in ("frequentist", "check", "independence") and (inner := INNER.fullmatch(name)):
+        name, field = inner[1], f"{inner[2]}.{field}"
     is_prior = section.startswith("prior")
     words = {
         "name": name,

@@ -1,6 +1,7 @@
 """Which rows make up each record of a `for_each`, and how many records to solve at once."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -9,11 +10,15 @@ import numpy as np
 from bayesspec.analysis.job import Job
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, did_you_mean, error
+from bayesspec.expressions.parse import parse
 from bayesspec.model.bind import Records
 from bayesspec.model.checks import Checker
 from bayesspec.model.columns import Column, Columns
+from bayesspec.model.dataset import Dataset
 from bayesspec.model.inputs import Groups, Reader
 from bayesspec.model.ir import Input, Variable
+from bayesspec.model.scope import Scope
+from bayesspec.model.spaces import predictor_levels
 from bayesspec.solvers.fit import route
 from bayesspec.solvers.problem import Plan
 from bayesspec.studies.diagnostics import covers, record_paths
@@ -80,6 +85,17 @@ def grouping(job: Job) -> Grouping:
 
 def on_rows(job: Job, source: int, rows: Array) -> Job:
     return Job(job.spec, job.dataset.with_supply(source, job.dataset.supplies[source].rows(rows)))
+
+
+def with_baselines(job: Job) -> Dataset:
+    """So that a coefficient such as `beta[region=west]` means one thing in every record."""
+    columns = Columns(job.dataset, list(job.spec.sampling_model))
+    scope, baselines = Scope(columns, job.spec.define, frozenset(), for_each=True), {}
+    for text in (x for own in job.spec.parameter_space.values() for x in own.predictors or ()):
+        with suppress(SpecError):  # compiling says what is wrong, and where
+            if levels := predictor_levels(node := parse(text), scope):
+                baselines[node.identity] = levels[0]
+    return replace(job.dataset, baselines=baselines)
 
 
 def needs_own_models(job: Job) -> bool:

@@ -191,3 +191,89 @@ def test_the_bootstrap_of_a_rate_beside_an_estimate_on_a_boundary(run):
     means = np.random.default_rng(0).choice(counts, (20_000, len(counts))).mean(axis=1)
     wanted = np.quantile(means, [0.025, 0.975])
     assert result["frequentist"]["r"]["bootstrap"] == pytest.approx(wanted, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("prior", "between", "loss", "best", "least"),
+    [
+        ("Normal(1000.3, 0.01)", [0, 1e6], "abs(q - m) > 0.01", 1000.3, 2 * stats.norm.sf(1)),
+        ("Normal(1000.3, 1)", [0, 1e6], "1 - exp(-(q - m)^2)", 1000.3, 1 - 3**-0.5),
+        ("LogNormal(2, 0.1)", [0.1, 1e6], "abs(log(q / m)) > 0.1", np.exp(2), 2 * stats.norm.sf(1)),
+        ("Mixture([0.45, 0.55], [Normal(2.5, 0.3), Normal(7.03, 0.05)])", [0, 10], "abs(q - m) > 0.1", 7.03, 0.45 + 1.1 * stats.norm.sf(2)),
+        ("{0: 0.3, 0.37: 0.7}", [0, 1], "q != m", 0.37, 0.3),
+        ("Beta(5, 10)", [0, 1], "-m * log(q) - (1 - m) * log(1 - q)", 1 / 3, stats.entropy([1, 2])),
+        ("Normal(0, 1)", [-5, -1], "(q - m)^2", -1, 2),
+        ("Beta(5, 10)", [0, 1], "m * log(q)", None, None),
+    ],
+)  # fmt: skip
+def test_the_best_action_is_found_in_a_narrow_dip(run, prior, between, loss, best, least):
+    result = run(
+        f"prior:\n  m: {prior}\nreport:\n  decisions:\n"
+        f"    d: {{action: q, between: {between}, loss: '{loss}'}}"
+    )
+    agree(result, {"decisions/d/best": best, "decisions/d/expected_loss": least}, 1e-5)
+
+
+def test_actions_that_are_labels(run):
+    result = run(
+        "prior: {H: {rain: 0.3, dry: 0.7}}\ndefine: {fee: {rain: 0, dry: 1}}\n"
+        "report: {decisions: {d: {action: a, values: [dry, rain], loss: '(a != H) + fee[a]'}}}"
+    )
+    agree(
+        result["decisions"]["d"],
+        {"best": "rain", "expected_loss/dry": 1.3, "expected_loss/rain": 0.7},
+    )
+
+
+@pytest.mark.parametrize(
+    ("mean", "of", "before", "after"),
+    [
+        ("a[g]", "['a[1] > 0', 'a[2] > 0']", True, True),
+        ("a[g] - a[h]", "['a[1] > 0', 'a[2] > 0']", True, False),
+        ("a[g] - a[h]", "['a[1] > 0', 'a[3] > 0']", True, True),  # their one row is empty
+        ("a[g]", "['a[1] > 0', 'sum(a) > 0']", False, False),
+        ("a[g]", "['new[1] > 0', 'new[2] > 0']", True, True),
+        ("a[g]", "['new[1] > 0', 'a[3] > 0']", False, False),
+    ],
+)
+def test_elements_are_independent_given_their_parent(run, mean, of, before, after):
+    result = run(
+        "parameter_space: {a: {per: [g, h]}}\nprior: {m: 'Normal(0, 1)', a: 'Normal(m, 1)'}\n"
+        f"sampling_model: {{y: 'Normal({mean}, 1)'}}\ndata: {{g: [1, 3], h: [2, 1], y: [1, null]}}\n"
+        "report:\n  predict: {new: {distribution: 'Normal(a[g], 1)', at: {g: [3, 2]}}}\n"
+        f"  independence: {{i: {{of: {of}, given: [m]}}}}"
+    )
+    agree(
+        result["independence"]["i"], {"prior/independent": before, "posterior/independent": after}
+    )
+
+
+def test_a_question_of_any_name_is_a_column(run):
+    asked = "probabilities: {under 0.5: p < 0.5, 'a[1]': p > 0.5}, decisions: {go.now: {losses: {a: p}}}"
+    result = run(COIN + f"data: {{k: [1], n: [1]}}\nreport: {{updates: row, {asked}}}")
+    wanted = {"probabilities.under 0.5.posterior": 0.5, "probabilities.a[1].posterior": 0.5}
+    agree(result["updates"][0], wanted | {"decisions.go.now.best": "a"})
+
+
+def test_new_rows_take_a_single_value_and_an_earlier_prediction(run):
+    text = (
+        "prior: {a: 'Normal(1, 1)'}\nreport:\n  predict:\n"
+        "    u: {distribution: 'Normal(a * x + z, 1)', at: %s}\n"
+        "    v: {distribution: 'Normal(u * x, 1)', at: {x: [10, 20]}}"
+    )
+    wanted = {
+        "predictions/u[2]/mean": 7,
+        "predictions/v[2]/mean": 140,
+        "predictions/v[2]/sd": 2001**0.5,
+    }
+    agree(run(text % "{x: [1, 2], z: 5}"), wanted)
+    assert "no rows" in run(text % "d.csv", "error", d="x,z")["errors"][0]["message"]
+
+
+def test_every_group_has_the_same_baseline(run):
+    result = run(
+        "parameter_space: {b: {predictors: [arm]}}\nprior: {a: Flat(), b: Flat()}\n"
+        "sampling_model: {y: 'Normal(a + linear(b), 1)'}\ndata: d.csv\nfor_each: g",
+        d="g,arm,y p,A,0 p,B,1 p,C,3 q,B,2 q,C,7 q,A,1",
+    )
+    assert column(result["records"], "posterior.b[arm=C].mean") == pytest.approx([3, 6])

@@ -26,8 +26,10 @@ class Bootstrap:
     def __init__(self, maximum: Maximum, seed: int) -> None:
         self.maximum, self.likelihood = maximum, maximum.likelihood
         factors = self.likelihood.factors
-        if self.likelihood.discrete or any(e.names for f in factors for e in support(f.dist)):
-            raise error("unsupported", "it fails for a discrete parameter, or an end of the data")
+        if discrete := ", ".join(self.likelihood.discrete):
+            raise error("unsupported", f"resampling is unsound with the discrete {discrete}")
+        if any(end.names for factor in factors for end in support(factor.dist)):
+            raise error("unsupported", "resampling is unsound where a parameter bounds the data")
         trials = [own for factor in factors for own in _as_trials(factor)]
         if self.likelihood.blocks or not all(rows_are_separate(own) for own, _ in trials):
             raise error("unsupported", "the rows are not independent")
