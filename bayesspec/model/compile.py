@@ -97,6 +97,7 @@ class _Compiler:
             independences=asked.independences,
             elicited=self.elicited,
             notes=tuple(notes),
+            uses_rows=scope.uses_rows,
         )
 
     def _has_data(self, name: str) -> bool:

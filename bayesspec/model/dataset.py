@@ -32,6 +32,8 @@ class Dataset:
     new_rows: dict[str, int]
     # By text predictor, the label that every group of a `for_each` compares the others with.
     baselines: dict[str, str] = field(default_factory=dict)
+    # By the columns of a `per`, the levels of an earlier result, which need no rows.
+    earlier: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
 
     def find(self, name: str) -> tuple[int, str] | None:
         """The source and column for a name."""

@@ -133,3 +133,4 @@ class Model(Frozen):
     independences: dict[str, Independence]
     elicited: dict[str, str]
     notes: tuple[tuple[str, str], ...]  # warnings, as code and message
+    uses_rows: bool = False  # so it holds for these rows only, as with an integer's bounds

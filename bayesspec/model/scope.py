@@ -53,6 +53,7 @@ class Scope:
         self.predictors: dict[str, list[Expr]] = {}
         self.predictor_levels: dict[str, Levels] = {}
         self.broken: set[str] = set()
+        self.uses_rows = False  # whether values in the rows have shaped the model
         self.rows, self.report = Context("rows"), Context("report")
 
     def number(self, node: Expr, context: Context) -> Typed:
@@ -82,7 +83,13 @@ class Scope:
     def evaluate(self, expr: Expr) -> Array:
         if expr.names & self.swept:
             raise NeedsNumber
-        inputs = bind_inputs(self.columns.inputs, expr.names, self.columns.dataset)
+        self.uses_rows |= self._uses_rows(expr)
+        reads = {key: self.columns.inputs[key] for key in expr.names}
+        # The rows of several records need not agree, though each record's must.
+        loose = {
+            k: x.model_copy(update={"within": None}) for k, x in reads.items() if x.within == ""
+        }
+        inputs = bind_inputs(self.columns.inputs | loose, expr.names, self.columns.dataset)
         return evaluate(expr, {key: constant.value for key, constant in inputs.items()})
 
     def resolve(self, node: Expr, context: Context) -> Typed:
@@ -224,13 +231,14 @@ class Scope:
         return Typed(Call("position", typed.expr, *options), typed.axis, levels)
 
     def _element(self, target: Expr, key: Expr, context: Context) -> Typed:
-        vector = self.number(target, context)
+        vector = self.resolve(target, context)
         owner = target.name if isinstance(target, Name) else "the list"
         if vector.axis is None or vector.axis.levels is None:
             hint = f"give it elements with parameter_space: {{{owner}: {{per: column}}}}"
             raise error("spec", f"{owner} has no elements to pick from", hint=hint, fragment=owner)
         position = self.label(key, vector.axis.levels, owner, context)
-        return Typed(at_positions(vector.expr, position.expr, self._has_elements), position.axis)
+        picked = at_positions(vector.expr, position.expr, self._has_elements)
+        return Typed(picked, position.axis, vector.labels)
 
     def _has_elements(self, name: str) -> bool:
         if name in self.columns.inputs:

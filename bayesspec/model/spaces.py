@@ -31,7 +31,8 @@ MAX_VALUES = 5_000_000
 
 def elements_of(name: str, space: Space, scope: Scope) -> Axis | None:
     if space.per:
-        levels = levels_of(space.per, scope)
+        earlier = scope.columns.dataset.earlier.get(tuple(space.per), ())
+        levels = tuple(dict.fromkeys([*earlier, *levels_of(space.per, scope)]))
     elif space.predictors:
         levels = _declare_predictors(name, space.predictors, scope)
     else:

@@ -10,7 +10,7 @@ from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import fold
 from bayesspec.expressions.structure import select
 from bayesspec.expressions.tree import Call, Constant, Expr, Name, map_args, walk
-from bayesspec.model.factors import Factor, rows_are_separate, some_rows
+from bayesspec.model.factors import Factor, chosen_case, rows_are_separate, some_rows
 from bayesspec.model.ir import Dist, Variable
 from bayesspec.solvers.blocks import positions_of, sizes_of
 from bayesspec.solvers.problem import Problem
@@ -25,7 +25,7 @@ def unrolled(problem: Problem, names: Collection[str]) -> Problem:
     powers = {name: power for name, power in problem.powers.items() if name not in names}
     for name, variable in problem.unknowns.items():
         for k, scalar in enumerate(scalars.get(name, ())):
-            dist = variable.dist.map(partial(_element, k, sizes, scalars))
+            dist = chosen_case(variable.dist.map(partial(_element, k, sizes, scalars)))
             own = {"name": scalar.name, "elements": None, "dist": dist}
             unknowns[scalar.name] = variable.model_copy(update=own)
             powers |= {scalar.name: problem.powers[name]} if name in problem.powers else {}

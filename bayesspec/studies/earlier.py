@@ -7,7 +7,7 @@ Numbers that differ by level become tables of `define`, and those that differ by
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -108,7 +108,7 @@ class Carried:
             kept = set(model.variables[name].elements or ())
             if gone := tuple(level for level in levels if level not in kept):
                 message = f"{name} of {file} is not carried forward for {brief_list(gone)}"
-                found.append(("not_carried", f"{message}; a row with an empty outcome keeps one"))
+                found.append(("not_carried", message))
         return found
 
     def echo(self, written: Any, path: KeyPath = ("prior",)) -> Any:
@@ -172,6 +172,7 @@ class _Rewriter:
             self.matches[saved] = found = match(self.spec, self.dataset, saved)
             if found.unused:
                 message = f"{found.unused:,} records of {file} have no rows here, and are left out"
+                message += "; a row with an empty outcome keeps one"
                 self.carried.notes.append(("not_carried", message))
         learned = saved.learned(source, element)
         self.taken.append((saved, source, element, name, path))
@@ -184,6 +185,9 @@ class _Rewriter:
                 hint = f'give {name} a `per`, or pick one, as in {source}["{learned.levels[0]}"]'
                 raise error("spec", f"{source} has elements in {file}", hint=hint)
             self.carried.levels[name] = file, learned.levels
+            if space.per:
+                earlier = self.dataset.earlier | {tuple(space.per): learned.levels}
+                self.dataset = replace(self.dataset, earlier=earlier)
         return _written(learned.form, partial(self._number, name, saved, learned))
 
     def _number(self, name: str, saved: Saved, learned: Learned, key: str, values: Array) -> str:

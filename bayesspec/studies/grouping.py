@@ -99,8 +99,8 @@ def with_baselines(job: Job) -> Dataset:
 
 
 def needs_own_models(job: Job) -> bool:
-    """Whether a parameter's elements are labels found in the data, which differ by group."""
-    return any(
+    """Whether a parameter's elements or values are found in the data, and so differ by group."""
+    return job.model.uses_rows or any(
         space.per or job.model.variables[name].elements != tuple(space.predictors or ())
         for name, space in job.spec.parameter_space.items()
         if space.per or space.predictors

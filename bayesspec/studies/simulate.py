@@ -183,7 +183,8 @@ def _with_outcomes(job: Job, rows: int | None) -> Job:
         table = replace(table, columns=columns, scalars=frozenset(scalars), rows=numbers)
         supplies[k] = replace(supply, table=table, partial=True)
     new_rows = {name: dataset.supplies[k] for name, k in dataset.new_rows.items()}
-    return Job(job.spec, gather(supplies, new_rows))
+    grown = gather(supplies, new_rows)
+    return Job(job.spec, replace(grown, baselines=dataset.baselines, earlier=dataset.earlier))
 
 
 def _frame(

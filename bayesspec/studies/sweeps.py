@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from bayesspec.arrays import Array
 from bayesspec.data import inline_table
 from bayesspec.errors import SpecError, error
 from bayesspec.expressions.parse import parse
+from bayesspec.expressions.tree import Name
+from bayesspec.model.arguments import arguments
 from bayesspec.model.bind import Records
 from bayesspec.model.context import NeedsNumber
 from bayesspec.spec import Spec
@@ -37,9 +40,10 @@ class Sweep:
         }
         for name in names:
             self._check_is_scalar(name)
-        arguments = {name: alias for name, alias in self.aliases.items() if alias != name}
+        self._check_shares(names)
+        aliased = {name: alias for name, alias in self.aliases.items() if alias != name}
         self.job = Job(
-            with_values(job.spec, arguments), job.dataset, frozenset(self.aliases.values())
+            with_values(job.spec, aliased), job.dataset, frozenset(self.aliases.values())
         )
 
     def _check_is_scalar(self, name: str) -> None:
@@ -54,6 +58,17 @@ class Sweep:
             is_list = dataset.supplies[found[0]].table.length(found[1]) is not None
         if is_list:
             raise error("spec", f"{name} has several values, so it cannot be varied", fragment=name)
+
+    def _check_shares(self, names: Sequence[str]) -> None:
+        """Changing a share rescales the others, which would undo a change to one of them."""
+        for first, second in combinations(names, 2):
+            owner, _, argument = first.partition(".")
+            if argument and second.startswith(f"{owner}."):
+                prior = with_values(self.base.spec, {first: "a", second: "b"}).prior[owner]
+                if next(x for x in arguments(prior) if x.name == argument).value != Name("a"):
+                    message = f"{first} and {second} are shares of one whole, so only one can vary"
+                    hint = "name both in define, and write the last share as 1 minus the others"
+                    raise error("spec", message, hint=hint, fragment=second)
 
     def table(self, values: Mapping[str, Array], paths: Sequence[str]) -> Table:
         """`values` holds numbers, or text for what is not one."""

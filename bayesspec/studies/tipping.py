@@ -34,22 +34,11 @@ def tipping_table(
     x = np.linspace(low, high, SCAN)
     if low > 0 and high > 20 * low:
         x = np.unique([*x[::2], *np.geomspace(low, high, SCAN // 2 + 1)])
-    # A count has no answer between whole numbers.
-    whole = np.floor((low + high) / 2)
-    is_count = low <= whole < high - 0.5 and np.isnan(
-        excess(np.array([whole, whole + 0.5]))
-    ).tolist() == [False, True]
-    if is_count:
-        x = np.unique(
-            np.round(
-                np.linspace(
-                    np.ceil(low),
-                    np.floor(high),
-                    MOST_COUNTS if high - low > MOST_COUNTS else int(high - low) + 2,
-                )
-            )
-        )
-    y = excess(x)
+    # A count has no answer between whole numbers, so some such points must be tried.
+    x = np.union1d(x, (np.floor(x[::8]) + 0.5).clip(low, high))
+    y, counts = excess(x), _counts(low, high)
+    if is_count := len(counts) and np.isnan(y[x % 1 != 0]).all():
+        x, y = counts, excess(counts)
     x, y = x[~np.isnan(y)], y[~np.isnan(y)]
     if not is_count:
         x, y = _with_turns(x, y, excess)
@@ -66,6 +55,12 @@ def tipping_table(
     return {asked.vary: roots.tolist(), "#crossed": [True] * len(roots)}, sweep.table(
         {asked.vary: roots}, paths
     )
+
+
+def _counts(low: float, high: float) -> Array:
+    """The whole numbers in a range, or an even choice of them."""
+    first, last = np.ceil(low), np.floor(high)
+    return np.unique(np.linspace(first, last, int(min(last - first + 1, MOST_COUNTS))).round())
 
 
 def _with_turns(x: Array, y: Array, excess: Any) -> tuple[Array, Array]:

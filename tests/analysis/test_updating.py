@@ -132,6 +132,13 @@ def test_a_new_key_fails_only_its_own_record(tmp_path):
     assert "not_carried" in {warning.code for warning in last.warnings}
 
 
+def test_a_level_with_no_rows_today_keeps_its_posterior(tmp_path):
+    parts = [{"g": ["a", "b"], "y": [1, 2]}, {"g": ["b"], "y": [0]}, {"g": ["a"], "y": [3]}]
+    last = in_steps("per", parts, tmp_path)[-1]
+    assert [own.mean for own in last.posterior.values()] == pytest.approx([6 / 11, 4 / 11])
+    assert last.warnings == []
+
+
 def test_the_same_data_warns_and_the_prior_is_echoed(tmp_path):
     last = in_steps("beta", [{"y": [3, 1]}] * 2, tmp_path)[-1]
     assert [warning.code for warning in last.warnings] == ["same_data"]

@@ -277,3 +277,48 @@ def test_every_group_has_the_same_baseline(run):
         d="g,arm,y p,A,0 p,B,1 p,C,3 q,B,2 q,C,7 q,A,1",
     )
     assert column(result["records"], "posterior.b[arm=C].mean") == pytest.approx([3, 6])
+
+
+@pytest.mark.parametrize("lower", ["max(y)", "least"])
+def test_each_group_has_its_own_integer_range(run, lower):
+    result = run(
+        f"parameter_space: {{N: {{type: integer, lower: {lower}, upper: 100}}}}\nprior: {{N: Flat()}}\n"
+        "sampling_model: {y: 'DiscreteUniform(1, N)'}\ndata: d.csv\nfor_each: g",
+        d="g,y,least a,10,60 a,60,60 b,5,5",
+    )
+    first, second = np.arange(60, 101.0), np.arange(5, 101.0)
+    wanted = [np.average(first, weights=first**-2), np.average(second, weights=1 / second)]
+    assert column(result["records"], "posterior.N.mean") == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(
+    ("name", "between", "crosses", "first"),
+    [("k", [0, 30], 0.7, 9), ("n", [0, 4], 0.6, 4), ("k", [0, 48], 0.7, 9)],
+)
+def test_tipping_on_a_count_that_is_impossible_over_most_of_the_range(
+    run, name, between, crosses, first
+):
+    asked = f"{{vary: {name}, between: {between}, path: posterior.p.mean, crosses: {crosses}}}"
+    result = run(COIN + f"data: {{k: 3, n: 10}}\nsensitivity: {{t: {{tipping: {asked}}}}}")
+    assert column(result["sensitivity"]["t"], f"input.{name}") == [first]
+
+
+def test_a_label_for_each_level_is_picked_by_row(run):
+    result = run(
+        "parameter_space: {H: {per: a}}\nprior: {H: {x: 0.5, z: 0.5}}\n"
+        "sampling_model: {k: 'Binomial(5, 0.2 if H[a] == \"x\" else 0.6)'}\n"
+        'data: {a: [u, v], k: [1, 2]}\nreport: {probabilities: {same: \'H["u"] == H["v"]\'}}'
+    )
+    chances = stats.binom.pmf([[1], [2]], 5, [0.2, 0.6])
+    u, v = chances / chances.sum(axis=1, keepdims=True)
+    agree(result, {"posterior/H[v]/probabilities/x": v[0], "probabilities/same/posterior": u @ v})
+
+
+@pytest.mark.parametrize("shared", ["", "m + "])
+def test_a_reference_level_is_fixed(run, shared):
+    result = run(
+        "parameter_space: {a: {per: g}}\n"
+        "prior: {m: 'Normal(0, 1)', a: {given: g, cases: {u: Fixed(0), v: 'Normal(0, 1)'}}}\n"
+        f"sampling_model: {{y: 'Normal({shared}a[g], 1)'}}\ndata: {{g: [u, v], y: [1, 3]}}"
+    )
+    agree(result, {"posterior/a[u]/mean": 0, "posterior/a[v]/mean": 1 if shared else 1.5})
