@@ -199,7 +199,7 @@ class _Compiler:
             )
             hint = f"to predict it instead, put `{name}: null` in data"
             raise error("data", f"there is no data for {name}{nearest}", hint=hint)
-        context = Context("rows")
+        context = Context("report" if self.spec.for_each else "rows")  # a record has one value
         self._prediction(name, self.spec.sampling_model[name], context, ("sampling_model", name))
 
     def _prediction(self, name: str, entry: Any, context: Context, path: KeyPath) -> None:
@@ -214,8 +214,8 @@ class _Compiler:
         if axis is not None and not axis.length:
             raise error("data", f"there are no rows to predict {name} at")
         self._declare(name, "predicted", compiled, axis, path)
-        if context.new_rows is not None and (own := self.scope.unknowns[name]).axis:
-            # Like a list, it fits the rows of a later prediction.
+        if axis is not None and axis.levels is None and (own := self.scope.unknowns[name]).axis:
+            # Like a list, it fits the rows of whatever uses it.
             self.scope.unknowns[name] = replace(own, axis=replace(own.axis, listed=True))
 
     def _outcome(self, name: str, rows: Axis | None = None) -> None:

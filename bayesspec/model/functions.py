@@ -52,7 +52,11 @@ def function(scope: "Scope", node: Call, context: Context) -> Typed:
         shown = show(args[0])
         message = f"count() counts every value, true or not; for the true ones write sum({shown})"
         raise error("spec", message, fragment="count")
-    inner = scope.number(args[0], scope.rows)
+    column = scope.column(args[0], scope.rows)
+    if name == "count" and column and scope.columns.is_text(column):
+        inner = scope.read(column, scope.rows, (), others=True)
+    else:
+        inner = scope.number(args[0], scope.rows)
     if inner.axis is None and not inner.expr.names:
         inner = replace(inner, expr=Call("vector", inner.expr))
     op = {"min": "least", "max": "greatest"}.get(name, name)

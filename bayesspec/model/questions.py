@@ -107,7 +107,9 @@ class Questions:
         if asked.action in scope.unknowns or asked.action in scope.definitions:
             raise error("spec", f"the action needs a name of its own: {asked.action} is taken")
         # Actions are labels if none of them names anything or is a number.
-        known = {*scope.definitions, *scope.columns.dataset.names()}
+        known = set(scope.definitions).union(
+            *(x.table.scalars for x in scope.columns.dataset.supplies)
+        )
         words = tuple(x for x in asked.values or () if WORDS.fullmatch(x) and x not in known)
         labels = words if words and len(words) == len(asked.values or ()) else None
         scope.unknowns[asked.action] = Typed(Name(ACTION), labels=labels)

@@ -247,7 +247,7 @@ def _span(subject: Subject, path: str, low: Any, high: Any) -> str:
         step = max((high - low) / 20, 1e-6 * abs(high))
         ends = to_within(low, step), to_within(high, step)
     if ends[0] == ends[1]:
-        return f"{title} stays at {ends[0]}"
+        return f"{title} stays at {ends[0] if is_chance else number(low, 4)}"
     return f"{title} runs from {ends[0]} to {ends[1]}"
 
 
@@ -265,8 +265,7 @@ def _sensitivity(subject: Subject) -> Iterator[str]:
             for decision, changes in ((digest and digest.decision_changes) or {}).items()
             if f"decisions.{decision}.best" not in shown
         ]
-        if spans:
-            solved = sum(record["status"] != "error" for record in records)
+        if spans and (solved := sum(record["status"] != "error" for record in records)):
             where = f"the {counted(solved, 'alternative')} in the sensitivity table {named(name)}"
             yield f"Over {where}, {listed(spans)}."
 
@@ -281,6 +280,8 @@ def _tipping(subject: Subject, name: str, records: list[dict[str, Any]]) -> str:
         assert asked is not None
         what, threshold = named(subject.path_title(asked.path)), number(asked.crosses, 6)
         where = f"between {number(asked.between[0], 6)} and {number(asked.between[1], 6)}"
+    if not points and records[0]["status"] == "error":
+        return f"{what} could not be worked out for {varied} {where}."
     if not points:
         return f"{what} was not found to cross {threshold} for {varied} {where}."
     return f"{what} crosses {threshold} where {varied} is {listed(points)}."
@@ -290,16 +291,13 @@ def _records(subject: Subject) -> Iterator[str]:
     if (rows := subject.rows) is None:
         return
     solved = rows.filter(rows["status"] != "error")
-    spans = [
-        _span(subject, path, solved[path].min(), solved[path].max())
-        for path in headline_paths(rows.columns)
-        if solved[path].dtype.is_numeric() and solved[path].count()
-    ]
     verb = "was" if solved.height == 1 else "were"
     yield f"{counted(solved.height, 'record')} {verb} solved separately, with nothing pooled."
     for path in headline_paths(rows.columns):
-        if not solved[path].dtype.is_numeric() and solved[path].count():
-            counts = Counter(solved[path].drop_nulls()).most_common()
-            values = listed([f"{named(label)} in {count:,}" for label, count in counts])
-            spans.append(f"{named(in_sentence(subject.path_title(path)))} is {values}")
-    yield from (f"Across them, {span}." for span in spans)
+        column = solved[path].drop_nulls()
+        if len(column) and column.dtype.is_numeric():
+            yield f"Across them, {_span(subject, path, column.min(), column.max())}."
+        elif len(column):
+            counts = [f"{named(x)} in {count:,}" for x, count in Counter(column).most_common()]
+            title = named(in_sentence(subject.path_title(path)))
+            yield f"Across them, {title} is {listed(counts)}."

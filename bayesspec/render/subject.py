@@ -131,14 +131,15 @@ class Subject:
 def headline_paths(columns: list[str]) -> list[str]:
     """The tracked columns that are worth a panel or a sentence, the user's questions first.
 
-    An interval's ends and an sd go with their mean. The evidence counts only when it is alone.
+    An interval's ends and an sd go with their estimate. The evidence counts only when it is alone.
     """
     paths = [c for c in columns if "." in c and not c.startswith("input.")]
     kept = [
         path
         for path in paths
         for stem, _, field in [path.rpartition(".")]
-        if field not in ("sd", "lower", "upper") or f"{stem}.mean" not in paths
+        if field not in ("sd", "se", "lower", "upper")
+        or {f"{stem}.mean", f"{stem}.mle", f"{stem.rpartition('.')[0]}.mle"}.isdisjoint(paths)
     ]
     ahead = [*kept[:1], *[p for p in kept if p.startswith(("probabilities.", "decisions."))]]
     return list(dict.fromkeys([*ahead, *kept])) or [c for c in columns if c.startswith("log_evi")]

@@ -5,6 +5,8 @@ import pytest
 from contract.oracle import agree
 from scipy import stats
 
+import bayesspec
+
 COIN = "prior: {p: 'Beta(2, 3)'}\nsampling_model: {k: 'Binomial(n, p)'}\n"
 RATE = "prior: {r: 'Gamma(2, rate=1)'}\n"
 ARMS = "parameter_space: {p: {per: arm}}\n" + COIN.replace("p)", "p[arm])")
@@ -322,3 +324,29 @@ def test_a_reference_level_is_fixed(run, shared):
         f"sampling_model: {{y: 'Normal({shared}a[g], 1)'}}\ndata: {{g: [u, v], y: [1, 3]}}"
     )
     agree(result, {"posterior/a[u]/mean": 0, "posterior/a[v]/mean": 1 if shared else 1.5})
+
+
+def test_unobserved_outcomes_by_row_feed_other_outcomes(run):
+    text = "prior: {a: 'Normal(0, 1)'}\nsampling_model: {z: 'Normal(a * x, 1)', y: 'Normal(z + x, 1)'}\n"
+    agree(run(text + "data: {x: [1, 2], z: null, y: null}"), {"predictions/y[2]/sd": 6**0.5})
+    text += "data: {x: [1, 2], z: null, y: [2, 4]}"
+    agree(run(text), {"posterior/a/mean": 2.5 / 3.5})
+    records = run(text + "\nfor_each: row")["records"]
+    assert column(records, "predictions.z.mean") == pytest.approx([2 / 3, 5 / 3])
+
+
+def test_labels_are_counted(run):
+    result = run("prior: {n: Fixed(count(g))}\ndata: {g: [a, null, b, a]}")
+    agree(result, {"posterior/n/mean": 3})
+
+
+def test_the_sentences_of_tables_claim_only_what_was_solved():
+    spec = {
+        "prior": {"p": "Beta(2, 3)"},
+        "sampling_model": {"k": "Binomial(9, p)"},
+        "report": {"decisions": {"d": {"losses": {"go": "p", "stop": 0.4}}}},
+    }
+    said = str(bayesspec.solve(spec | {"data": {"k": [1, 2, 8]}, "for_each": "row"}))
+    assert "best action for d is go in 2 and stop in 1" in said
+    failing = {"data": {"k": 1}, "sensitivity": {"t": {"vary": {"p.a": [-1, -2]}}}}
+    assert "never changes" not in str(bayesspec.solve(spec | failing))
