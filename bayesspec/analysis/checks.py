@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesspec.analysis.leave_one_out import leave_one_out
-from bayesspec.analysis.rows import is_vector, row_counts
+from bayesspec.analysis.rows import row_counts
 from bayesspec.analysis.summaries import finite
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, error
@@ -16,7 +16,7 @@ from bayesspec.families.intervals import just_below
 from bayesspec.model.censoring import censorings
 from bayesspec.model.factors import Factor, rows_are_separate, some_rows
 from bayesspec.model.instantiate import instantiate
-from bayesspec.model.ir import Model
+from bayesspec.model.ir import Dist, Model
 from bayesspec.posterior.draws import draw, sample
 from bayesspec.posterior.steps import Closed
 from bayesspec.solvers.fit import Fit
@@ -58,11 +58,11 @@ def _statistics(fit: Fit, factor: Factor, rng: np.random.Generator) -> dict[str,
     rows = np.repeat(np.arange(factor.rows), repeats.astype(np.intp))
     picked: Array | slice = slice(None)
     width = len(rows)
-    if rows_are_separate(factor) and not is_vector(factor.dist):
+    if rows_are_separate(factor) and not factor.dist.is_vector:
         factor = some_rows(factor, rows)
     elif repeats.max() > 1:
         raise error("unsupported", "its rows are repeated, and depend on one another")
-    elif not is_vector(factor.dist):
+    elif not factor.dist.is_vector:
         picked, width = rows, factor.rows
     steps = fit.posterior.steps.values()
     is_tabulated = any(
@@ -94,14 +94,24 @@ def _statistics(fit: Fit, factor: Factor, rng: np.random.Generator) -> dict[str,
 def data_and_replicate(
     factor: Factor, values: Values, shape: tuple[int, ...], rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    dist, data = instantiate(factor.dist, values), evaluate(factor.value, {})
-    whole = data.reshape(1, -1) if is_vector(factor.dist) else data + np.zeros((1, shape[-1]))
+    data = evaluate(factor.value, {})
+    whole = data.reshape(1, -1) if factor.dist.is_vector else data + np.zeros((1, shape[-1]))
     for guard, own in censorings(factor.dist):
         censored = instantiate(own, values)
         assert isinstance(censored, Censored)
         completed = _completed(censored, data, shape, rng)
         whole = np.where(evaluate(guard, values) == 1, completed, whole)
-    return whole, sample(dist, shape, rng)
+    return whole, _replicate(factor.dist, values, shape, rng)
+
+
+def _replicate(
+    dist: Dist, values: Values, shape: tuple[int, ...], rng: np.random.Generator
+) -> Array:
+    if dist.family != "Cases" or not dist.is_vector:
+        return sample(instantiate(dist, values), shape, rng)
+    case = evaluate(dist.args["selector"], values)[..., None]  # a list adds an axis of levels
+    drawn = [_replicate(part, values, shape, rng) for part in dist.parts]
+    return np.select([case == k for k in range(len(drawn))], drawn)
 
 
 def _completed(dist: Censored, x: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from bayesspec.analysis.rows import is_vector, row_counts
+from bayesspec.analysis.rows import row_counts
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import REDUCTIONS, fold
 from bayesspec.expressions.tree import Call, Constant, Expr, Name
@@ -26,7 +26,7 @@ def separated(joint: Joint, first: Expr, second: Expr, given: Sequence[Expr]) ->
     families = [nodes(*given)]
     for factor in joint.observations:
         rows = np.flatnonzero(row_counts(factor))
-        families += _uses(factor.expressions(), sizes, rows, is_vector(factor.dist))
+        families += _uses(factor.expressions(), sizes, rows, factor.dist.is_vector)
     start, end = nodes(first), nodes(second)
     relevant = start.union(end, fixed, *families)
     for name, variable in reversed(joint.unknowns.items()):

@@ -12,7 +12,7 @@ from bayesspec.expressions.tree import ONE, Call, Constant, Expr, number
 from bayesspec.model.checks import Checker
 from bayesspec.model.dataset import Dataset
 from bayesspec.model.domains import Doubt, check_under_prior, doubts
-from bayesspec.model.factors import VECTOR_FAMILIES, Factor, chosen_case
+from bayesspec.model.factors import Factor, chosen_case
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
 from bayesspec.model.ir import Model, Variable
 from bayesspec.model.support import improper_form, is_count
@@ -105,7 +105,7 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
             weight = weight * records.likelihood_power[:, None]
         if not weight.any():  # no term at all, so the parameters keep their priors
             continue
-        by_row = weight.shape[-1] > 1 or (bool(sources) and not _is_one_list(bound))
+        by_row = weight.shape[-1] > 1 or (bool(sources) and not bound.dist.is_vector)
         weighted = ONE if (weight == 1).all() else Constant(weight, by_row)
         observations.append(Factor(name, bound.value, bound.dist, weighted, observed=True))
     if problems:
@@ -151,15 +151,11 @@ def _check_domains(
     return left
 
 
-def _is_one_list(outcome: Variable) -> bool:
-    return outcome.dist.family in VECTOR_FAMILIES
-
-
 def _row_weights(variable: Variable, bound: Variable, checker: Checker) -> tuple[Array, Array]:
     """How often each row counts, and how often it is missing."""
     assert bound.value is not None and bound.repeat is not None
     value = evaluate(bound.value, {})
-    if _is_one_list(bound):
+    if bound.dist.is_vector:
         if value.shape[-1] != (count := len(bound.elements or ())):
             message = f"{bound.name} must be one list of {count} values, in level order"
             raise error("data", message, bound.path)

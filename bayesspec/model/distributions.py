@@ -112,13 +112,17 @@ def _cases(
             else compile_distribution(entry, calls)
         )
     calls.path, calls.guard = path, guard
-    if any(part.elements for part in parts):
-        raise error("unsupported", "cases cannot hold a Dirichlet or a Multinomial")
+    if any(part.elements for part in parts) and calls.context.kind == "prior":
+        hint = "give each case's Dirichlet a name, and put the cases in sampling_model"
+        raise error("unsupported", "the cases of a prior cannot hold a Dirichlet", hint=hint)
+    if len({part.elements and part.elements.levels for part in parts}) > 1:
+        raise error("spec", "every case must have the same levels, in the same order")
     labels = tuple(dict.fromkeys(label for part in parts for label in part.labels or ()))
     if labels and not all(part.labels for part in parts):
         raise error("spec", "some cases give labels and others give numbers")
     dists = tuple(_over(part.dist, part.labels or (), labels) for part in parts)
-    return Compiled(Dist(family="Cases", args={"selector": selector}, parts=dists), labels or None)
+    dist = Dist(family="Cases", args={"selector": selector}, parts=dists)
+    return Compiled(dist, labels or None, parts[0].elements)
 
 
 def _over(dist: Dist, own: Levels, labels: Levels) -> Dist:

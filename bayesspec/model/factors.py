@@ -13,7 +13,6 @@ from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist
 
 MAX_PIECES = 16
-VECTOR_FAMILIES = ("Multinomial", "Dirichlet")  # a column of their data is one observation
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class Factor:
 
     @cached_property
     def rows(self) -> int:
-        if self.observed and self.dist.family in VECTOR_FAMILIES:
+        if self.observed and self.dist.is_vector:
             return 1
         return max((c.value.shape[-1] for c in self.row_constants()), default=1)
 

@@ -34,6 +34,11 @@ class Dist(Frozen):
     def names(self) -> frozenset[str]:
         return frozenset().union(*[expr.names for expr in self.expressions()])
 
+    @property
+    def is_vector(self) -> bool:
+        """Whether a whole column of data is one observation."""
+        return next(self.leaves()).family in ("Multinomial", "Dirichlet")
+
     def expressions(self) -> Iterator[Expr]:
         yield from self.args.values()
         for part in self.parts:

@@ -66,7 +66,7 @@ def inference_data(answers: Answers, draws: int, chains: int) -> Any:
 
 def _rows(factor: Factor) -> Array | None:
     """Each observed row, as often as it counts. None where an observation is a whole vector."""
-    if factor.dist.family in ("Multinomial", "Dirichlet"):
+    if factor.dist.is_vector:
         return None
     repeats = np.ravel(evaluate(factor.weight, {})) * np.ones(factor.rows)
     if (repeats % 1).any() or not 0 < repeats.sum() <= MOST_NUMBERS:

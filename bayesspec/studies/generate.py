@@ -6,7 +6,6 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 from scipy import special
 
-from bayesspec.analysis.rows import is_vector
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, error
 from bayesspec.expressions.evaluate import REDUCTIONS, Values, evaluate, fold
@@ -125,7 +124,7 @@ class Generator:
     def _draw(self, variable: Variable, values: Values, rows: slice, count: int) -> None:
         drawn = sample(
             instantiate(variable.dist, values),
-            (1, 1 if is_vector(variable.dist) else count),
+            (1, 1 if variable.dist.is_vector else count),
             self.rng,
         )
         for censor in self.censors:

@@ -135,11 +135,6 @@ class Survey:
 def survey(job: Job) -> Survey:
     """Raises the mistakes that are the spec's, and no one record's."""
     groups = grouping(job)
-    rows = len(groups.order)
-    for read in job.model.inputs.values():
-        if read.source == groups.source and read.length not in (None, rows):
-            message = f"{read.name} has {read.length} values, but for_each has {rows} rows"
-            raise error("data", message, PATH)
     check_sources(job, groups.source)
     tracked(job.model, job.spec.report.track, ("report", "track"))
     planned = _first_plan(job, groups)
@@ -152,6 +147,11 @@ def survey(job: Job) -> Survey:
 def check_sources(job: Job, source: int) -> None:
     """Only one source is split into records, and sources are never joined."""
     reads = [read for read in job.model.inputs.values() if read.length is not None]
+    rows = len(job.dataset.supplies[source].table.rows)
+    for read in reads:
+        if read.source == source and read.length != rows:
+            message = f"{read.name} has {read.length} values, but for_each has {rows} rows"
+            raise error("data", message, PATH)
     if reads and all(read.source != source for read in reads):
         message = f"for_each splits a source that the model does not use; {reads[0].name} is in"
         raise error("data", f"{message} another, and sources are never joined", PATH)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesspec.analysis.job import Job
-from bayesspec.analysis.rows import is_vector, row_counts
+from bayesspec.analysis.rows import row_counts
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, error
 from bayesspec.expressions.evaluate import evaluate, fold
@@ -93,7 +93,7 @@ def steps(job: Job, name: str) -> tuple[list[str], Array, Sequence[str | int]]:
     outcomes = [
         variable.name
         for variable in job.model.variables.values()
-        if rows and variable.role == "observed" and not is_vector(variable.dist)
+        if rows and variable.role == "observed" and not variable.dist.is_vector
         # Inline columns of another length are not rows of the same table.
         if any((x.source, x.length) == (rows.source, rows.length) for x in row_reads(job, variable))
     ]

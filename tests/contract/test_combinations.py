@@ -350,3 +350,21 @@ def test_the_sentences_of_tables_claim_only_what_was_solved():
     assert "best action for d is go in 2 and stop in 1" in said
     failing = {"data": {"k": 1}, "sensitivity": {"t": {"vary": {"p.a": [-1, -2]}}}}
     assert "never changes" not in str(bayesspec.solve(spec | failing))
+
+
+def test_hypotheses_about_a_list_of_counts(run):
+    result = run(
+        "prior: {H: {a: 0.5, b: 0.5}, p: 'Dirichlet([1, 1, 1])'}\ndata: {c: [4, 0, 2]}\nreport: {check: true}\n"
+        "sampling_model: {c: {given: H, cases: {a: 'Multinomial(6, [0.2, 0.3, 0.5])', b: 'Multinomial(6, p)'}}}"
+    )
+    fixed, free = stats.multinomial(6, [0.2, 0.3, 0.5]), stats.dirichlet_multinomial([5, 1, 3], 6)
+    share = 1 / (1 + 1 / 28 / fixed.pmf([4, 0, 2]))
+    agree(result, {"posterior/H/probabilities/a": share})
+    uneven = [x for x in np.ndindex(7, 7, 7) if sum(x) == 6 and max(x) >= 4]
+    chance = share * fixed.pmf(uneven).sum() + (1 - share) * free.pmf(uneven).sum()
+    agree(result, {"check/c/max/p_value": chance}, result["check"]["c"]["max"]["error"])
+
+
+def test_argmin_gives_a_label(run):
+    result = run(ARMS + "data: {arm: [u, v], k: [0, 0], n: [0, 0]}\ndefine: {worst: argmin(p)}")
+    agree(result, {"posterior/worst/probabilities/v": 0.5})

@@ -29,6 +29,7 @@ SPACE = "prior:\n  k: {}\nparameter_space:\n  k: {}"
         (MEAN.format("Normal(mu, 1)", "{y: 1}\nreport: {track: [frequentist.mu.mel]}"), 6, "frequentist.mu.mle"),
         ("prior:\n  H: {a: 0.2, b: 0.3, c: 0.5}\nsensitivity: {v: {vary: {H.a: [0.1], H.b: [0.6]}}}", 3, "only one can vary"),
         ("prior:\n  prior: Bernoulli(0.5)\n  b: Bernoulli(0.5)\nreport: {joint: {j: [prior, b]}}", 4, "names a field"),
+        (MEAN.format("Normal(mu, 1)", "{y: [null], g: [a, b]}\nfor_each: g"), 6, "for_each has 2 rows"),
         ("prior:\n  H: {a: q, b: 1 - q}\ndata: {q: 1.25}", 2, "between 0 and 1, but is 1.25"),
         (TWO.format("Beta(2, 2)", "{a: x, b: x}"), 3, "sum to 1"),
         (TWO.format("Bernoulli(0.5)", "{given: x, cases: {0: Fixed(1), 1: Fixed(2), 1.0: Fixed(3)}}"), 3, "two ways"),

@@ -44,7 +44,7 @@ def pictures(subject: Subject) -> Iterator[Picture]:
         and factor.names <= single.keys()
         and all(own.after[0].probabilities or own.after[0].median is not None
                 for own in map(single.__getitem__, factor.names))
-        and factor.dist.family not in ("Multinomial", "Dirichlet")
+        and not factor.dist.is_vector
         and rows_are_separate(factor)
         and evaluate(factor.weight, {}).any()
     ]  # fmt: skip
