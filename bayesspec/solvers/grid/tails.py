@@ -31,6 +31,7 @@ class Tail:
     heights: Array  # (n,), log mass for each unit of depth
     slack: float  # a fall that may be only noise; if negative, the least rise that counts
     conclusive_depth: float = 20  # a tail that ends short of this may have met a real wall
+    peak: float = np.inf  # the log density where the mass is
 
     def is_improper(self) -> bool:
         # A long rise that ends in a fall is only a distant peak.
@@ -41,7 +42,9 @@ class Tail:
     def diverges(self, log_sizes: Array) -> Array:
         """Which of the functions, with these (n, k) logs at the points, have no mean."""
         heights = self.heights[:, None] + log_sizes
-        steps = np.diff(heights, axis=0)
+        steps = heights[1:] - heights[:-1]
+        if not np.count_nonzero((steps >= -self.slack) | (log_sizes[1:] == np.inf)):
+            return np.zeros(heights.shape[1], dtype=bool)
         gaps = np.diff(self.depths)[:, None]
         bends = np.diff(steps / gaps, axis=0, prepend=np.inf) * gaps
         # Whatever follows a long straight rise is rounding, in the density or the function.
@@ -53,6 +56,7 @@ class Tail:
             self._ends_without_falling(heights)
             | self._lasts(straight, 2)
             | (overflows & rising).any(axis=0)
+            | ((log_sizes[0] == np.inf) & (self.heights[0] + _LOG_OVERFLOW >= self.peak))
         )
 
     def _ends_without_falling(self, heights: Array) -> Array:
@@ -110,28 +114,39 @@ class Horizon:
         distances = self.extent * np.exp(depths)
         return np.asarray(distances[distances <= PLAIN_RANGE])
 
-    def tail(self, coordinate: int, points: Array, logs: Array, slack: float = 1e-5) -> Tail:
+    def tail(
+        self, coordinate: int, points: Array, logs: Array, slack: float = 1e-5, peak: float = np.inf
+    ) -> Tail:
         """The tail through points at which the coordinate's log density is `logs`."""
         distances = np.abs(points[:, coordinate] - self.origin)
         if self.logarithmic:
             depths, heights = distances - self.extent, logs
         else:
             depths, heights = np.log(distances / self.extent), logs + np.log(distances)
-        return Tail(coordinate, self.sign, points, depths.round(6), heights, slack)
+        return Tail(coordinate, self.sign, points, depths.round(6), heights, slack, peak=peak)
 
 
-def log_sizes_on(tails: list[Tail], sizes: Sizes, points: Array) -> tuple[Array, Array]:
-    """One call of `sizes`: its logs at `points`, and (tails, k) of where each diverges."""
-    live = [tail.heights > tail.heights.max(initial=-np.inf) - _HOPELESS_DROP for tail in tails]
-    outer = [tail.points[kept] for tail, kept in zip(tails, live, strict=True)]
-    logs = np.log(sizes(np.concatenate([points, *outer])))
-    diverges = np.zeros((len(tails), logs.shape[1]), dtype=bool)
-    start = len(points)
-    for row, (tail, kept) in enumerate(zip(tails, live, strict=True)):
-        count = int(kept.sum())
-        if count > 1:
-            along = np.full((len(kept), logs.shape[1]), np.nan)
-            along[kept] = logs[start : start + count]
-            diverges[row] = tail.diverges(along)
-        start += count
-    return np.where(np.isnan(logs[: len(points)]), -np.inf, logs[: len(points)]), diverges
+class Probes:
+    """Some points and some tails. Each function is given the very same array of them all, so that
+    work on it can be shared."""
+
+    def __init__(self, points: Array, tails: list[Tail]) -> None:
+        self._count, self._tails = len(points), tails
+        self._live = [
+            tail.heights > tail.heights.max(initial=-np.inf) - _HOPELESS_DROP for tail in tails
+        ]
+        outer = [tail.points[kept] for tail, kept in zip(tails, self._live, strict=True)]
+        self._points = np.concatenate([points, *outer])
+
+    def examine(self, sizes: Sizes) -> tuple[Array, Array]:
+        """The logs of `sizes` at the points, and (tails, k) of where each diverges."""
+        logs, start = np.log(sizes(self._points)), self._count
+        diverges = np.zeros((len(self._tails), logs.shape[1]), dtype=bool)
+        for row, (tail, kept) in enumerate(zip(self._tails, self._live, strict=True)):
+            count = int(np.count_nonzero(kept))
+            if count > 1:
+                along = np.full((len(kept), logs.shape[1]), np.nan)
+                along[kept] = logs[start : start + count]
+                diverges[row] = tail.diverges(along)
+            start += count
+        return np.fmax(logs[: self._count], -np.inf), diverges
