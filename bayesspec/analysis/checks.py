@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from bayesspec.analysis.leave_one_out import leave_one_out
-from bayesspec.analysis.rows import is_vector, row_counts
+from bayesspec.analysis.rows import row_counts
 from bayesspec.analysis.summaries import finite
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, error
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.families import Censored
 from bayesspec.families.intervals import just_below
+from bayesspec.model.censoring import censorings
 from bayesspec.model.factors import Factor, rows_are_separate, some_rows
 from bayesspec.model.instantiate import instantiate
-from bayesspec.model.ir import Model
+from bayesspec.model.ir import Dist, Model
 from bayesspec.posterior.draws import draw, sample
 from bayesspec.posterior.steps import Closed
 from bayesspec.solvers.fit import Fit
@@ -36,7 +37,7 @@ def check(model: Model, fit: Fit, warn: Callable[[str, str], None]) -> dict[str,
             fields[factor.name] = _statistics(fit, factor, rng)
         except SpecError as failure:
             warn("no_check", f"{factor.name} is not checked: {failure}")
-        if factor.dist.family == "Censored":
+        if any(censorings(factor.dist)):
             warn(
                 "censored", f"to check {factor.name}, its censored values are drawn from the model"
             )
@@ -57,11 +58,11 @@ def _statistics(fit: Fit, factor: Factor, rng: np.random.Generator) -> dict[str,
     rows = np.repeat(np.arange(factor.rows), repeats.astype(np.intp))
     picked: Array | slice = slice(None)
     width = len(rows)
-    if rows_are_separate(factor) and not is_vector(factor.dist):
+    if rows_are_separate(factor) and not factor.dist.is_vector:
         factor = some_rows(factor, rows)
     elif repeats.max() > 1:
         raise error("unsupported", "its rows are repeated, and depend on one another")
-    elif not is_vector(factor.dist):
+    elif not factor.dist.is_vector:
         picked, width = rows, factor.rows
     steps = fit.posterior.steps.values()
     is_tabulated = any(
@@ -93,14 +94,24 @@ def _statistics(fit: Fit, factor: Factor, rng: np.random.Generator) -> dict[str,
 def data_and_replicate(
     factor: Factor, values: Values, shape: tuple[int, ...], rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    dist, data = instantiate(factor.dist, values), evaluate(factor.value, {})
-    if isinstance(dist, Censored):
-        data = _completed(dist, data, shape, rng)
-    elif is_vector(factor.dist):
-        data = data.reshape(1, -1)
-    else:
-        data = data + np.zeros((1, shape[-1]))
-    return data, sample(dist, shape, rng)
+    data = evaluate(factor.value, {})
+    whole = data.reshape(1, -1) if factor.dist.is_vector else data + np.zeros((1, shape[-1]))
+    for guard, own in censorings(factor.dist):
+        censored = instantiate(own, values)
+        assert isinstance(censored, Censored)
+        completed = _completed(censored, data, shape, rng)
+        whole = np.where(evaluate(guard, values) == 1, completed, whole)
+    return whole, _replicate(factor.dist, values, shape, rng)
+
+
+def _replicate(
+    dist: Dist, values: Values, shape: tuple[int, ...], rng: np.random.Generator
+) -> Array:
+    if dist.family != "Cases" or not dist.is_vector:
+        return sample(instantiate(dist, values), shape, rng)
+    case = evaluate(dist.args["selector"], values)[..., None]  # a list adds an axis of levels
+    drawn = [_replicate(part, values, shape, rng) for part in dist.parts]
+    return np.select([case == k for k in range(len(drawn))], drawn)
 
 
 def _completed(dist: Censored, x: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:

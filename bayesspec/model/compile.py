@@ -10,6 +10,7 @@ from bayesspec.expressions.parse import parse
 from bayesspec.expressions.tree import ONE, Call, Expr, Name
 from bayesspec.model.axes import Axis, Typed, brief_list, counting, number_of
 from bayesspec.model.calls import CallCompiler, Compiled
+from bayesspec.model.censoring import uncensored
 from bayesspec.model.checks import constant_problems
 from bayesspec.model.columns import Columns
 from bayesspec.model.context import AlreadyReported, Context
@@ -96,6 +97,7 @@ class _Compiler:
             independences=asked.independences,
             elicited=self.elicited,
             notes=tuple(notes),
+            uses_rows=scope.uses_rows,
         )
 
     def _has_data(self, name: str) -> bool:
@@ -199,19 +201,24 @@ class _Compiler:
             )
             hint = f"to predict it instead, put `{name}: null` in data"
             raise error("data", f"there is no data for {name}{nearest}", hint=hint)
-        context = Context("rows")
+        context = Context("report" if self.spec.for_each else "rows")  # a record has one value
         self._prediction(name, self.spec.sampling_model[name], context, ("sampling_model", name))
 
     def _prediction(self, name: str, entry: Any, context: Context, path: KeyPath) -> None:
         calls = CallCompiler(self.scope, context, path)
         compiled = self._distribution(name, entry, calls)
-        if compiled.dist.family == "Censored":
-            compiled.dist = compiled.dist.parts[0]
+        compiled.dist = uncensored(compiled.dist)
         axis = calls.axis
         if axis is None and context.new_rows is not None:
             table = self.dataset.supplies[context.new_rows].table
-            axis = Axis(name, max(table.length(column) or 1 for column in table.names))
+            is_scalar = all(table.length(column) is None for column in table.names)
+            axis = Axis(name, 1 if is_scalar else len(table.rows))
+        if axis is not None and not axis.length:
+            raise error("data", f"there are no rows to predict {name} at")
         self._declare(name, "predicted", compiled, axis, path)
+        if axis is not None and axis.levels is None and (own := self.scope.unknowns[name]).axis:
+            # Like a list, it fits the rows of whatever uses it.
+            self.scope.unknowns[name] = replace(own, axis=replace(own.axis, listed=True))
 
     def _outcome(self, name: str, rows: Axis | None = None) -> None:
         scope, space = self.scope, self.spec.sample_space.get(name, NO_SPACE)
@@ -228,10 +235,8 @@ class _Compiler:
         if not value.expr.names.isdisjoint(scope.unknowns):
             raise error("spec", f"{name} is built from a parameter, so it cannot be observed")
         if compiled.elements is not None:
-            if value.axis is None or value.axis.length != compiled.elements.length:
-                count = compiled.elements.length
-                raise error("data", f"{name} must be one list of {count} values, in level order")
-            observed: Expr = Call("whole", value.expr)
+            repeats = self.columns.repeats(value.axis)
+            observed: Expr = Call("whole", value.expr if repeats == ONE else value.expr * repeats)
         else:
             observed = calls.fit(value, name)
         if calls.listed and rows is None and calls.axis is not None:
@@ -258,6 +263,7 @@ class _Compiler:
                 path=calls.path,
                 discrete=is_discrete(compiled.dist),
                 labels=labels,
+                elements=compiled.elements.levels if compiled.elements else None,
                 value=observed,
                 repeat=ONE if compiled.elements else self.columns.repeats(value.axis or calls.axis),
                 lower=lower,

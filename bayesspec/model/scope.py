@@ -53,6 +53,7 @@ class Scope:
         self.predictors: dict[str, list[Expr]] = {}
         self.predictor_levels: dict[str, Levels] = {}
         self.broken: set[str] = set()
+        self.uses_rows = False  # whether values in the rows have shaped the model
         self.rows, self.report = Context("rows"), Context("report")
 
     def number(self, node: Expr, context: Context) -> Typed:
@@ -82,7 +83,13 @@ class Scope:
     def evaluate(self, expr: Expr) -> Array:
         if expr.names & self.swept:
             raise NeedsNumber
-        inputs = bind_inputs(self.columns.inputs, expr.names, self.columns.dataset)
+        self.uses_rows |= self._uses_rows(expr)
+        reads = {key: self.columns.inputs[key] for key in expr.names}
+        # The rows of several records need not agree, though each record's must.
+        loose = {
+            k: x.model_copy(update={"within": None}) for k, x in reads.items() if x.within == ""
+        }
+        inputs = bind_inputs(self.columns.inputs | loose, expr.names, self.columns.dataset)
         return evaluate(expr, {key: constant.value for key, constant in inputs.items()})
 
     def resolve(self, node: Expr, context: Context) -> Typed:
@@ -118,7 +125,11 @@ class Scope:
 
     def column(self, node: Expr, context: Context) -> Column | None:
         """The data column that a node names, if that is all it does."""
-        if not isinstance(node, Name) or node.name in self.unknowns or node.name in self.swept:
+        if not isinstance(node, Name) or node.name in self.unknowns:
+            return None
+        if self._is_new_column(node.name, context):
+            return self.columns.find(node.name, context.new_rows)
+        if node.name in self.swept:
             return None
         if isinstance(text := self.definitions.get(node.name), str):
             return self.column(parse(text), context)
@@ -131,7 +142,7 @@ class Scope:
             raise AlreadyReported
         if name in self.unknowns:
             return self.unknowns[name]
-        if name in self.swept:
+        if name in self.swept and not self._is_new_column(name, context):
             self._refuse_outcome_in_prior(name, context)
             return Typed(Name(name))
         if name in self.definitions and not self._is_new_column(name, context):
@@ -147,7 +158,7 @@ class Scope:
     def _is_new_column(self, name: str, context: Context) -> bool:
         if context.new_rows is None:
             return False
-        return name in self.columns.dataset.supplies[context.new_rows].table.names
+        return self.columns.dataset.supplies[context.new_rows].table.find(name) is not None
 
     def definition(self, name: str) -> Expr:
         entry = self.definitions[name]
@@ -220,13 +231,14 @@ class Scope:
         return Typed(Call("position", typed.expr, *options), typed.axis, levels)
 
     def _element(self, target: Expr, key: Expr, context: Context) -> Typed:
-        vector = self.number(target, context)
+        vector = self.resolve(target, context)
         owner = target.name if isinstance(target, Name) else "the list"
         if vector.axis is None or vector.axis.levels is None:
             hint = f"give it elements with parameter_space: {{{owner}: {{per: column}}}}"
             raise error("spec", f"{owner} has no elements to pick from", hint=hint, fragment=owner)
         position = self.label(key, vector.axis.levels, owner, context)
-        return Typed(at_positions(vector.expr, position.expr, self._has_elements), position.axis)
+        picked = at_positions(vector.expr, position.expr, self._has_elements)
+        return Typed(picked, position.axis, vector.labels)
 
     def _has_elements(self, name: str) -> bool:
         if name in self.columns.inputs:

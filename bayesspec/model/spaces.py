@@ -31,13 +31,20 @@ MAX_VALUES = 5_000_000
 
 def elements_of(name: str, space: Space, scope: Scope) -> Axis | None:
     if space.per:
-        levels = levels_of(space.per, scope)
+        earlier = scope.columns.dataset.earlier.get(tuple(space.per), ())
+        levels = tuple(dict.fromkeys([*earlier, *levels_of(space.per, scope)]))
     elif space.predictors:
         levels = _declare_predictors(name, space.predictors, scope)
     else:
         return None
     if not levels:
-        raise error("data", f"{name} has no elements: its column is empty, or has one label only")
+        why = f"{' and '.join(space.per or space.predictors or ())} must hold a label"
+        why += "" if space.per else " other than the first, which is the baseline"
+        for supply in scope.columns.dataset.supplies:
+            if not len(supply.table.rows) and (supply.table.paths or supply.dropped):
+                left = "once `missing: drop` has left some out" * bool(supply.dropped)
+                why = f"{supply.table.origin} has no rows {left or 'below its header'}"
+        raise error("data", f"{name} has no elements: {why}")
     return Axis(name, len(levels), levels)
 
 
@@ -77,7 +84,7 @@ def _declare_predictors(name: str, texts: list[str], scope: Scope) -> Levels:
         raise error("spec", f"{name} lists a predictor twice")
     for text in texts:
         node = parse(text)
-        if (levels := _predictor_levels(node, scope)) is None:
+        if (levels := predictor_levels(node, scope)) is None:
             if scope.number(node, scope.rows).expr.names & set(scope.unknowns):
                 raise error("spec", f"the predictor {text} depends on a parameter", fragment=text)
             predictors[text] = node
@@ -89,7 +96,7 @@ def _declare_predictors(name: str, texts: list[str], scope: Scope) -> Levels:
     return tuple(predictors)
 
 
-def _predictor_levels(node: Expr, scope: Scope) -> Levels | None:
+def predictor_levels(node: Expr, scope: Scope) -> Levels | None:
     """The labels of a text predictor. Numbers with a stray word among them are not one."""
     if not isinstance(node, Name):
         return None
@@ -101,7 +108,8 @@ def _predictor_levels(node: Expr, scope: Scope) -> Levels | None:
             return None
     elif scope.resolve(node, scope.rows).labels is None:
         return None
-    return column_labels(node.name, scope)[1]
+    baseline = filter(None, [scope.columns.dataset.baselines.get(node.name)])
+    return tuple(dict.fromkeys([*baseline, *column_labels(node.name, scope)[1]]))
 
 
 def bounds_of(space: Space, calls: CallCompiler) -> list[Expr | None]:

@@ -1,6 +1,7 @@
 """Which rows make up each record of a `for_each`, and how many records to solve at once."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -9,11 +10,18 @@ import numpy as np
 from bayesspec.analysis.job import Job
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, did_you_mean, error
+from bayesspec.expressions.parse import parse
 from bayesspec.model.bind import Records
+from bayesspec.model.checks import Checker
 from bayesspec.model.columns import Column, Columns
-from bayesspec.model.inputs import Groups
+from bayesspec.model.dataset import Dataset
+from bayesspec.model.inputs import Groups, Reader
+from bayesspec.model.ir import Input, Variable
+from bayesspec.model.scope import Scope
+from bayesspec.model.spaces import predictor_levels
 from bayesspec.solvers.fit import route
 from bayesspec.solvers.problem import Plan
+from bayesspec.studies.diagnostics import covers, record_paths
 from bayesspec.studies.table import MOST_RECORDS, tracked
 
 PATH = ("for_each",)
@@ -42,7 +50,9 @@ def key_columns(job: Job) -> list[Column]:
     for name in job.spec.for_each or ():
         if (column := columns.find(name)) is None or column.length is None:
             nearest = did_you_mean(name, job.dataset.names())
-            raise error("spec", f"the data has no column {name}{nearest}", PATH)
+            hint = "for_each takes a column of the data itself, not a definition"
+            message = f"the data has no column {name}{nearest}"
+            raise error("spec", message, PATH, hint=hint if name in job.spec.define else None)
         keys.append(column)
     if len({(key.source, key.length) for key in keys}) > 1:
         message = "the columns of for_each must come from one source, and be of one length"
@@ -77,9 +87,20 @@ def on_rows(job: Job, source: int, rows: Array) -> Job:
     return Job(job.spec, job.dataset.with_supply(source, job.dataset.supplies[source].rows(rows)))
 
 
+def with_baselines(job: Job) -> Dataset:
+    """So that a coefficient such as `beta[region=west]` means one thing in every record."""
+    columns = Columns(job.dataset, list(job.spec.sampling_model))
+    scope, baselines = Scope(columns, job.spec.define, frozenset(), for_each=True), {}
+    for text in (x for own in job.spec.parameter_space.values() for x in own.predictors or ()):
+        with suppress(SpecError):  # compiling says what is wrong, and where
+            if levels := predictor_levels(node := parse(text), scope):
+                baselines[node.identity] = levels[0]
+    return replace(job.dataset, baselines=baselines)
+
+
 def needs_own_models(job: Job) -> bool:
-    """Whether a parameter's elements are labels found in the data, which differ by group."""
-    return any(
+    """Whether a parameter's elements or values are found in the data, and so differ by group."""
+    return job.model.uses_rows or any(
         space.per or job.model.variables[name].elements != tuple(space.predictors or ())
         for name, space in job.spec.parameter_space.items()
         if space.per or space.predictors
@@ -114,19 +135,41 @@ class Survey:
 def survey(job: Job) -> Survey:
     """Raises the mistakes that are the spec's, and no one record's."""
     groups = grouping(job)
-    rows = len(groups.order)
-    for read in job.model.inputs.values():
-        if read.source == groups.source and read.length not in (None, rows):
-            message = f"{read.name} has {read.length} values, but for_each has {rows} rows"
-            raise error("data", message, PATH)
+    check_sources(job, groups.source)
     tracked(job.model, job.spec.report.track, ("report", "track"))
     planned = _first_plan(job, groups)
-    if planned is None or needs_own_models(job) or _is_numerical(planned):
+    is_one_by_one = needs_own_models(job) or any(map(covers, record_paths(job)))
+    if planned is None or is_one_by_one or _is_numerical(planned):
         return Survey(groups, _NUMERICAL)
     is_integrated = any(own.left for own in planned.components) or _combines_parameters(
         job, planned
     )
     return Survey(groups, _COMBINED if is_integrated else _PLAIN)
+
+
+def check_sources(job: Job, source: int) -> None:
+    """Only one source is split into records, and sources are never joined."""
+    reads = [read for read in job.model.inputs.values() if read.length is not None]
+    rows = len(job.dataset.supplies[source].table.rows)
+    for read in reads:
+        if read.source == source and read.length != rows:
+            message = f"{read.name} has {read.length} values, but for_each has {rows} rows"
+            raise error("data", message, PATH)
+    if reads and all(read.source != source for read in reads):
+        message = f"for_each splits a source that the model does not use; {reads[0].name} is in"
+        raise error("data", f"{message} another, and sources are never joined", PATH)
+    for variable in job.model.variables.values():
+        split = {read.source == source: read.name for read in row_reads(job, variable)}
+        if len(split) > 1:
+            message = f"for_each splits {split[True]}, but {split[False]} is in another source"
+            raise error("data", message, variable.path, hint="put both columns in one")
+
+
+def row_reads(job: Job, variable: Variable) -> list[Input]:
+    """The columns of the data that a variable uses row by row."""
+    keys = Checker(job.model, {}, Reader(job.dataset)).row_inputs(variable)
+    reads = (job.model.inputs[key] for key in keys)
+    return [read for read in reads if read.source < job.dataset.fitted and read.within is None]
 
 
 def _first_plan(job: Job, groups: Grouping) -> Plan | None:
