@@ -16,7 +16,7 @@ from bayesspec.batch.tables import write_frames
 from bayesspec.batch.workers import Workers
 from bayesspec.result import Result
 from bayesspec.studies.for_each import joined, solve_chunk
-from bayesspec.studies.grouping import CHUNK_ROWS, survey
+from bayesspec.studies.grouping import CHUNK_ROWS, needs_own_models, survey
 from bayesspec.studies.tally import FIRST_ROW, Tally
 
 Progress = Callable[[int, int | None], None]  # rows done, and in all
@@ -34,8 +34,7 @@ def stream_table(
         if out is None:
             deque(frames, maxlen=0)
         else:
-            spaces = feed.lead.spec.parameter_space.values()
-            columns_vary = any(space.per or space.predictors for space in spaces)
+            columns_vary = needs_own_models(feed.lead)
             # Parquet needs each column's type first, and a chunk that failed does not show it.
             if columns_vary or not feed.is_in_order or options.table_format == "parquet":
                 frames = _settled(frames)
