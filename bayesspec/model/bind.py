@@ -180,6 +180,10 @@ def lagged_rows(expr: Expr) -> float:
 def _prior_powers(unknowns: dict[str, Variable], records: Records) -> dict[str, Expr]:
     if records.prior_power is None or (records.prior_power == 1).all():
         return {}
+    if latent := [own for own in unknowns.values() if own.role == "latent"]:
+        raise error(
+            "unsupported", "a mixture of Dirichlets cannot be raised to a power", latent[0].path
+        )
     return {
         name: Constant(records.prior_power[:, None])
         for name, variable in unknowns.items()

@@ -28,6 +28,7 @@ from bayesspec.model.context import Context
 from bayesspec.model.domains import shares_sum_to_one, vector_sums_to_one
 from bayesspec.model.ir import Dist, Levels, Written
 from bayesspec.model.scope import Scope
+from bayesspec.model.simplexes import component_variable, picked_dirichlet
 from bayesspec.model.support import improper_form
 
 FLAG = Domain("0 or 1 in each row", lambda x: (x == 0) | (x == 1))
@@ -165,7 +166,8 @@ class CallCompiler:
         components = given["components"]
         if not isinstance(components, Call) or components.op != "[list]" or not components.args:
             raise error("spec", "Mixture's components must be a list of distributions")
-        parts = [self._numeric(part, "Mixture") for part in components.args]
+        vectors = self._dirichlets(components.args)
+        parts = [x.dist for x in vectors] or [self._numeric(x, "Mixture") for x in components.args]
         if any(map(improper_form, parts)):
             raise error("improper_posterior", "an improper prior cannot be part of a Mixture")
         node = given["weights"]
@@ -178,7 +180,20 @@ class CallCompiler:
             raise error("spec", message)
         args = {f"weight {k + 1}": weight for k, weight in enumerate(weights)}
         self._note_shares("Mixture", args, shares_sum_to_one)
+        if vectors:
+            selector = component_variable(weights, self.path, self.scope)
+            return Compiled(picked_dirichlet(selector, parts), elements=vectors[0].elements)
         return Compiled(Dist(family="Mixture", args=args, parts=tuple(parts)))
+
+    def _dirichlets(self, nodes: Sequence[Expr]) -> list[Compiled]:
+        """A prior's components, if they are all Dirichlets."""
+        named = [find_family(getattr(node, "op", "").removesuffix("()")) for node in nodes]
+        if self.context.kind != "prior" or set(named) != {FAMILIES["Dirichlet"]}:
+            return []
+        found = list(map(self.call, nodes))
+        if len({own.elements and own.elements.levels for own in found}) > 1:
+            raise error("spec", "every component must have the same levels, in the same order")
+        return found
 
     def _numeric(self, node: Expr, combinator: str) -> Dist:
         part = self.call(node)

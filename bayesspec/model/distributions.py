@@ -13,6 +13,7 @@ from bayesspec.model.axes import label_of, number_of, numbers_of
 from bayesspec.model.calls import CallCompiler, Compiled
 from bayesspec.model.ir import Dist, Levels, Variable
 from bayesspec.model.scope import Scope
+from bayesspec.model.simplexes import picked_dirichlet
 from bayesspec.model.support import ranges_of, support
 from bayesspec.spec import Cases
 
@@ -112,11 +113,14 @@ def _cases(
             else compile_distribution(entry, calls)
         )
     calls.path, calls.guard = path, guard
-    if any(part.elements for part in parts) and calls.context.kind == "prior":
-        hint = "give each case's Dirichlet a name, and put the cases in sampling_model"
-        raise error("unsupported", "the cases of a prior cannot hold a Dirichlet", hint=hint)
     if len({part.elements and part.elements.levels for part in parts}) > 1:
         raise error("spec", "every case must have the same levels, in the same order")
+    if parts[0].elements and calls.context.kind == "prior":
+        if any(part.dist.family != "Dirichlet" for part in parts):
+            raise error("unsupported", "the cases of a prior cannot hold a Multinomial")
+        return Compiled(
+            picked_dirichlet(selector, [x.dist for x in parts]), None, parts[0].elements
+        )
     labels = tuple(dict.fromkeys(label for part in parts for label in part.labels or ()))
     if labels and not all(part.labels for part in parts):
         raise error("spec", "some cases give labels and others give numbers")

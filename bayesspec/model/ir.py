@@ -82,7 +82,7 @@ class Input(Frozen):
 
 class Variable(Frozen):
     name: str
-    role: Literal["parameter", "observed", "predicted"]
+    role: Literal["parameter", "observed", "predicted", "latent"]
     dist: Dist
     path: KeyPath
     discrete: bool

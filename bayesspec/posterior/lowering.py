@@ -41,7 +41,7 @@ from bayesspec.posterior.steps import (
     Step,
     Switched,
 )
-from bayesspec.posterior.sticks import Stick
+from bayesspec.posterior.sticks import Counts, Simplex, label
 
 MAX_SOURCES = 500
 T = TypeVar("T")
@@ -98,7 +98,8 @@ class _Lowering:
         self._declare = partial(_declare, self.draws)
         self.forms = NormalForms(self._declare)
         self.selections: dict[str, dict[bytes, tuple[Array | None, Expr]]] = {}
-        self.sticks: dict[str, Stick] = {}
+        self.simplexes: dict[str, Simplex] = {}
+        self.counts: dict[str, Counts] = {}
 
     def part(self, expr: Expr) -> Part | None:
         if isinstance(expr, Name) and expr.name in self.posterior.steps:
@@ -208,6 +209,8 @@ class _Lowering:
 
     def _fresh(self, name: str, alias: str, elements: Array | None) -> Expr:
         step = self._step(name)
+        if elements is not None and (simplex := self._simplex(name)):
+            return simplex.share(alias, elements)
         if isinstance(step, OnGrid):
             self.grids.setdefault(step, Integrated(step, step.grid))
             return Name(name) if elements is None else Call("take", Name(name), Constant(elements))
@@ -215,27 +218,57 @@ class _Lowering:
             return self._forward(name, alias, step.dist, elements)
         if isinstance(step, Averaged):
             return self._tracer(step).variable(name, alias, elements)
-        parents, sizes = step.parents, self.sizes
+        if isinstance(step, Gaussian):
+            normals = self._given(step.parents, lambda v: step.normals(v, name, elements))
+            self.forms.atoms[alias] = Atom(step.parents, normals, step)
+            return Name(alias)
+        make = self._given(step.parents, lambda values: step.conditional(values, elements))
+        return self._closed(name, alias, step, make, elements)
+
+    def _given(self, parents: frozenset[str], compute: Callable[[Values], T]) -> Remembered[T]:
+        """A block works along its own last axis, so its parents cannot vary along ours."""
         for parent in sorted(parents):
             self._variable(parent, np.zeros(1, np.intp) if parent in self.sizes else None)
+        scalars = parents - self.sizes.keys()
 
-        def whole(compute: Callable[[Values], T]) -> Callable[[Values], T]:
-            """A block works along its own last axis, so its parents cannot vary along ours."""
+        def checked(values: Values) -> T:
+            if any(values[name].shape[-1] > 1 for name in scalars):
+                raise TooWide
+            return compute(values)
 
-            def checked(values: Values) -> T:
-                if any(values[p].shape[-1] > 1 for p in parents if p not in sizes):
-                    raise TooWide
-                return compute(values)
+        return Remembered(parents, checked)
 
-            return Remembered(parents, checked)
+    def _lowered(self, expr: Expr) -> Expr:
+        return self.forms.reduce(fold(self.expression(expr), {}))
 
-        if isinstance(step, Gaussian):
-            normals = whole(lambda values: step.normals(values, name, elements))
-            self.forms.atoms[alias] = Atom(parents, normals, step)
-            return Name(alias)
-        return self._closed(
-            name, alias, step, whole(lambda v: step.conditional(v, elements)), elements
-        )
+    def _simplex(self, name: str) -> Simplex | None:
+        """The unknown, if it is a Dirichlet."""
+        step = self._step(name) if name in self.posterior.steps else None
+        if name not in self.simplexes:
+            make: Callable[[Values], Distribution]
+            if isinstance(step, Forward) and step.dist.family == "Dirichlet":
+                dist = step.dist.map(self._lowered)
+                parents, make = dist.names, partial(instantiate, dist)
+            elif isinstance(step, Closed) and step.family == "Dirichlet":
+                parents = step.parents
+                make = self._given(parents, partial(step.conditional, elements=None))
+            else:
+                return None
+            self.simplexes[name] = Simplex(self.sizes[name], self._declare, parents, make)
+        return self.simplexes[name]
+
+    def _urn_of(self, dist: Dist) -> Simplex | None:
+        match dist.args.get("p"):
+            case Call(op="whole", args=(Name(name=name),)) if dist.family == "Categorical":
+                return self._simplex(name)
+        return None
+
+    def _cases(self, dist: Dist, guard: Expr = ONE) -> Iterator[tuple[Expr, Dist]]:
+        if dist.family != "Cases":
+            yield guard, dist
+        for k, part in enumerate(dist.parts if dist.family == "Cases" else ()):
+            here = Call("==", self._lowered(dist.args["selector"]), Constant(k))
+            yield from self._cases(part, guard * here)
 
     def _closed(
         self,
@@ -245,8 +278,6 @@ class _Lowering:
         make: Callable[[Values], Distribution],
         elements: Array | None,
     ) -> Expr:
-        if step.family == "Dirichlet":
-            return self._stick(name).share(alias, step.parents, make, elements)
         if step.family == "Normal":
 
             def normals(values: Values) -> Normals:
@@ -260,22 +291,25 @@ class _Lowering:
             self._declare(Draw(alias, step.parents, make, step.discrete, error=step.error))
         return Name(alias)
 
-    def _stick(self, name: str) -> Stick:
-        return self.sticks.setdefault(name, Stick(self.sizes[name], self._declare))
-
     def _forward(self, name: str, alias: str, dist: Dist, elements: Array | None) -> Expr:
         if elements is not None and dist.family == "Multinomial":
             shares = dist.args["p"]
             assert isinstance(shares, Call)
-            chance = self.expression(select(shares.args[0], elements, self.sizes))
-            trials, chance = (
-                self.forms.reduce(x) for x in (self.expression(dist.args["n"]), chance)
-            )
-            return self._stick(name).count(alias, trials, chance, elements)
+            chance = self._lowered(select(shares.args[0], elements, self.sizes))
+            counts = self.counts.setdefault(name, Counts(self.sizes[name], self._declare))
+            return counts.count(alias, self._lowered(dist.args["n"]), chance, elements)
         if elements is not None:
             if len(elements) > 1 and getattr(dist.args.get("value"), "op", None) == "vector":
                 raise TooWide  # each element has a recipe of its own
             dist = dist.map(lambda arg: select(arg, elements, self.sizes))
+        if len({leaf.values for leaf in dist.leaves()}) == 1 and any(
+            map(self._urn_of, dist.leaves())
+        ):
+            cases = list(self._cases(dist))
+            if all(own.family == "Categorical" for _, own in cases):
+                urns = [(x, self._urn_of(own) or self._lowered(own.args["p"])) for x, own in cases]
+                self._declare(label(alias, urns, cases[0][1].values or ()))
+                return Name(alias)
         dist = chosen_case(dist.map(lambda arg: fold(self.expression(arg), {})))
         if improper_form(dist) or dist.family == "GPrior":
             raise error("improper_posterior", f"{name} has an improper prior")
@@ -286,12 +320,6 @@ class _Lowering:
             self.forms.atoms[alias] = Atom(frozenset(), lambda _: standard, name, elements)
             return dist.args["mean"] + dist.args["sd"] * Name(alias)
         dist = dist.map(self.forms.reduce)
-
-        def make(values: Values) -> Distribution:
-            return instantiate(dist, values)
-
-        if dist.family == "Dirichlet":
-            return self._stick(name).share(alias, dist.names, make, elements)
         arguments = tuple(
             item
             for arg in dist.expressions()
@@ -300,6 +328,7 @@ class _Lowering:
             )
             if item.names
         )
+        make = partial(instantiate, dist)
         self._declare(Draw(alias, dist.names, make, is_discrete(dist), dist, arguments))
         return Name(alias)
 

@@ -55,7 +55,11 @@ def _valid(job: Job, name: str, values: Iterable[float]) -> Iterator[float]:
     for value in dict.fromkeys(values):
         own = Job(with_values(job.spec, {name: repr(value)}), job.dataset)
         with suppress(SpecError):
-            priors = {key: v for key, v in own.model.variables.items() if v.role == "parameter"}
+            priors = {
+                key: v
+                for key, v in own.model.variables.items()
+                if v.role in ("parameter", "latent")
+            }
             bind(own.model.model_copy(update={"variables": priors}), own.dataset, Records())
             yield value
 

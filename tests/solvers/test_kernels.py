@@ -167,3 +167,43 @@ report: {probabilities: {ahead: "p[1] > p[2]"}}""")
     variance = covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1]
     assert result.posterior["lead"].sd == pytest.approx(variance**0.5, rel=1e-6)
     assert result.probabilities["ahead"].posterior == pytest.approx(stats.beta.sf(0.5, 15, 10))
+
+
+def test_labels_drawn_from_a_dirichlet_follow_the_urn():
+    result = solved(f"""
+prior: {{p: "Dirichlet({[1] * 30})"}}
+sampling_model: {{c: "Categorical(p)"}}
+data: {{c: [1, 2, 3, 3]}}
+define: {{before: "p[3] * (n == 3)", between: "(n == 3) * p[1] * (m == 1)"}}
+report:
+  predict: {{n: "Categorical(p)", m: "Categorical(p)"}}
+  probabilities: {{same: n == m}}
+""")
+    a, exactly = np.array([2, 2, 3, *[1] * 27]), {"rel": 1e-9}
+    assert result.predictions["n"].probabilities["3"] == pytest.approx(3 / 34, **exactly)
+    assert result.probabilities["same"].posterior == pytest.approx(a @ (a + 1) / 34 / 35, **exactly)
+    assert result.predictions["before"].mean == pytest.approx(3 * 4 / 34 / 35, rel=1e-7)
+    assert result.predictions["between"].mean == pytest.approx(3 * 2 * 3 / 34 / 35 / 36, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        '{p: "Mixture([0.3, 0.7], [Dirichlet([1, 1, 1]), Dirichlet([20, 20, 20])])"}',
+        """{h: {a: 0.3, b: 0.7},
+        p: {given: h, cases: {a: "Dirichlet([1, 1, 1])", b: "Dirichlet([20, 20, 20])"}}}""",
+    ],
+)
+def test_a_choice_between_dirichlets(prior):
+    result = solved(f"""
+prior: {prior}
+sampling_model: {{c: "Multinomial(12, p)"}}
+data: {{c: [1, 2, 9]}}
+report: {{predict: {{next: Categorical(p)}}}}
+""")
+    each = [stats.dirichlet_multinomial.pmf([1, 2, 9], [a] * 3, 12) for a in (1, 20)]
+    weights = np.multiply([0.3, 0.7], each)
+    mean = weights @ [10 / 15, 29 / 72] / weights.sum()
+    assert result.log_evidence == pytest.approx(np.log(weights.sum()), abs=1e-10)
+    assert result.posterior["p[3]"].mean == pytest.approx(mean, abs=1e-10)
+    assert result.predictions["next"].probabilities["3"] == pytest.approx(mean, abs=1e-10)

@@ -82,7 +82,7 @@ class Writer:
         """The parameters, and any variable without data that an observation depends on."""
         wanted = {name for factor in self.observations for name in factor.names}
         for name, variable in reversed(self.unknowns.items()):
-            if name in wanted or variable.role == "parameter":
+            if name in wanted or variable.role in ("parameter", "latent"):
                 wanted |= {name, *needs(variable)}
         sampled = {name: v for name, v in self.unknowns.items() if name in wanted}
         for variable in sampled.values():
