@@ -45,6 +45,7 @@ class Law:
         self.discrete = is_finite_valued(self.expr, posterior.discrete)
         self.met: Array = np.array(True)
         self._best: Approximation | None = None
+        self._reached = 0.0
         self._quantiles: dict[float, Array] = {}
         self._charts: dict[Approximation, Chart] = {}
 
@@ -215,7 +216,7 @@ class Law:
         centre, scale = self._bulk
         low, high = self.ends
         guess = start_points(centre, scale, low, high, probit(p))
-        precision = 1e-11 if self._inherited <= 1e-13 else self.aim / 300
+        precision = 1e-11 if self._inherited <= 1e-13 else self._aim / 300
 
         def compute(schemes: tuple[Scheme, ...], level: int) -> Estimate:
             nonlocal guess
@@ -234,13 +235,21 @@ class Law:
 
         estimate = refine(self.posterior, self.parts, self._schemes, compute)
         self.met, self._best = self.met & estimate.met, estimate.detail
-        if not self._charts and estimate.excess(self.aim / 30).max() <= 1:
+        if not self._charts and estimate.excess(self._aim / 30).max() <= 1:
             self._best = estimate.detail.coarser()  # it is ample for the mode and the region
+        self._reached = float(estimate.excess(1).min())
         error = np.maximum(estimate.error, self._inherited * estimate.unit)
         return estimate.value, (error + 1e-14 * np.abs(estimate.value)).max(axis=0)
 
+    @property
+    def resolution(self) -> float:
+        """In sds: how finely it is worth placing anything on this law's approximation."""
+        if self._through is not None:
+            return self._through[1].resolution
+        return max(self._aim, min(self._reached, 1e-2))
+
     @cached_property
-    def aim(self) -> float:
+    def _aim(self) -> float:
         return tolerances(self.posterior, self.parts, False)[0]
 
     def _chart(self, approximation: Approximation) -> Chart:

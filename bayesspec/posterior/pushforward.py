@@ -26,7 +26,8 @@ class Pushforward(Piece):
         self.cloud = builder.build()
         self.size = 8 * self.cloud.weight[..., 0, 0, 0].size
         self.noise = max([1e-10, *[grid.tolerance / 100 for grid in builder.part.grids]])
-        self.ripple = 4e-3 * any(grid.dimension > 1 for grid in builder.part.grids)
+        is_on_lattice = any(grid.dimension > 1 for grid in builder.part.grids)
+        self.ripple = 0.1 if builder.scheme.random else 4e-3 * is_on_lattice
         line, part = builder.scheme.line, builder.part
         # The outer integrand bends, at a place that moves with x, where the line has an end. It
         # jumps where the expression has a branch that the line does not move.

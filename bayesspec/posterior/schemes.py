@@ -10,7 +10,7 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.kinks import branches
-from bayesspec.expressions.structure import is_finite_valued
+from bayesspec.expressions.structure import is_finite_valued, linear_form
 from bayesspec.expressions.tree import Expr, walk
 from bayesspec.families import Categorical, Fixed, Mixture
 from bayesspec.posterior.cloud import Scheme
@@ -19,7 +19,8 @@ from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
 from bayesspec.posterior.steps import Posterior
 
 EXACT, QUADRATURE, SAMPLED = 1e-9, 1e-6, 1e-2  # default tolerances
-SAMPLED_AIM = 3e-3
+SAMPLED_AIM = 5e-3
+FEW = 4  # dimensions
 MOST_JUMPS = 12
 MANY_ELEMENTS = 200
 FEWEST_POOLED = 16  # elements whose errors vouch for one another
@@ -145,8 +146,14 @@ def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[S
         if is_event and (not lines or not part.continuous):
             yield Scheme()
     leaves = [s for s in lines if isinstance(s.line, Draw) and not part.descendants(s.line)]
+    if not is_event:  # among many sources, a line is not worth a search for its roots
+        leaves = [s for s in leaves if part.dimension <= FEW or _is_straight(part, s)]
     is_simple = len(exprs) <= 2 if is_event else len(branches(part.expr)) == 1
     yield replace(leaves[0] if leaves and is_simple else Scheme(), random=True)
+
+
+def _is_straight(part: Part, scheme: Scheme) -> bool:
+    return scheme.line is not None and linear_form(part.expr, set(scheme.line.names)) is not None
 
 
 def plain_schemes(part: Part) -> Iterator[Scheme]:

@@ -34,7 +34,7 @@ class Shape:
             near = np.round(chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
             best = approximation.measure(near, density=True)[1].argmax(axis=0)
             return np.asarray(np.take_along_axis(near, best[None], 0)[0])
-        peak = np.where(chart.is_flat(), np.nan, chart.mode(min(law.aim, 1e-3)))
+        peak = np.where(chart.is_flat(), np.nan, chart.mode(min(law.resolution, 1e-3)))
         if not approximation.atoms:
             return peak
         values, chances = (np.stack(column) for column in zip(*approximation.atoms, strict=True))
@@ -52,7 +52,7 @@ class Shape:
         left = (level - (1 - mass)) / np.maximum(mass, 1e-300)
         if not np.any(left > 0):
             return np.empty((0, *law.shape))
-        goal = 1e-9 if law.closed else law.aim / 10
+        goal = 1e-9 if law.closed else law.resolution / 10
         if not law.atoms and law.chart.has_one_inner_peak(level):
             curves, x = law.approximation.curves, law.known_quantiles(central)
             if (
