@@ -13,7 +13,8 @@ mkdir -p "$peers"
 for part in "$@"; do
     case "$part" in
     python)
-        "${PYTHON:-python3}" -m venv "$peers/python"
+        # nutpie has no build for Python 3.15.
+        "${PYTHON:-python3.14}" -m venv "$peers/python"
         "$peers/python/bin/pip" install --quiet \
             scipy pandas pyagrum pgmpy conjugate-models bayesian-testing pymc nutpie cmdstanpy
         ;;

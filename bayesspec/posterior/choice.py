@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from bayesspec.expressions.bumps import oscillates
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.posterior.cloud import Builder, Scheme
 from bayesspec.posterior.events import LINE_COST
 from bayesspec.posterior.limits import TooFine
-from bayesspec.posterior.lines import oscillates
 from bayesspec.posterior.pieces import Blend, Coordinate, Piece, Points, Sample
 from bayesspec.posterior.pushforward import Pushforward
 from bayesspec.posterior.sources import Cells, Part, coordinate_of

@@ -257,8 +257,13 @@ class Builder:
         )
 
     def _sampled(self, cloud: Cloud, sources: list[Source]) -> Cloud:
-        grids = [s for s in sources if isinstance(s, Integrated)]
-        sobol = next((source for source in grids if source.grid.method == "sobol"), None)
+        grids = [s for s in sources if isinstance(s, Integrated) and s.grid.dimension > 1]
+        # The largest grid brings its own points, and the other sources are paired with them.
+        sobol = max(grids, key=lambda source: source.grid.dimension, default=None)
+        count = REPLICATES * 2 ** (self.level + (8 if self.scheme.line else 10))
+        is_ready = sobol is not None and sobol.grid.method == "sobol"
+        if not is_ready and self.level > 0 and count * self.cost > 2 * self.accuracy.nodes:
+            raise TooFine
         if sobol is not None:
             alone = all(source is sobol or isinstance(source, Cells) for source in sources)
             smooth = (
@@ -266,13 +271,13 @@ class Builder:
                 or self.left_out
                 or (not self.jumps and is_smooth(self.part.expr))
             )
-            nodes = sobol.nodes(self.level, rough=alone and not smooth)
+            if is_ready:
+                nodes = sobol.nodes(self.level, rough=alone and not smooth)
+            else:
+                nodes = sobol.scattered(self.level - 2 * bool(self.scheme.line), self.accuracy.seed)
             count = len(nodes.weights)
             cloud = cloud.grown(sobol.placed(nodes.points), leading(nodes.weights, 3))
         else:
-            count = REPLICATES * 2 ** (self.level + (8 if self.scheme.line else 10))
-            if self.level > 0 and count * self.cost > 2 * self.accuracy.nodes:
-                raise TooFine
             cloud = cloud.grown({}, np.full((count, 1, 1, 1), 1 / count))
         self._afford(cloud, 1)
         rest = [source for source in sources if source is not sobol]
@@ -290,7 +295,7 @@ class Builder:
         if source in self.riders:
             self.rider_scores[source.names[0]] = leading(u, 3), leading(1 - u, 3)
             return cloud
-        values, mass = sample(source, cloud.values, u)
+        values, mass = sample(source, cloud.values, u, self.level)
         return cloud.grown(values, mass)
 
 

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from bayesspec.arrays import Array
+from bayesspec.expressions.bumps import degree, oscillates
 from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import LOGIC, linear_form
@@ -14,10 +15,17 @@ from bayesspec.expressions.tree import ONE, ZERO, Call, Expr, number, walk
 from bayesspec.posterior.boxes import box_estimate
 from bayesspec.posterior.cloud import Builder, Scheme, spread
 from bayesspec.posterior.compounds import simplified
-from bayesspec.posterior.lines import oscillates
 from bayesspec.posterior.lowering import lower
+from bayesspec.posterior.margins import missed_mass
 from bayesspec.posterior.network import log_sum
-from bayesspec.posterior.schemes import Estimate, inherited_error, refine, schemes_for, tolerances
+from bayesspec.posterior.schemes import (
+    SAMPLED,
+    Estimate,
+    inherited_error,
+    refine,
+    schemes_for,
+    tolerances,
+)
 from bayesspec.posterior.sources import Cells, Draw, Part
 from bayesspec.posterior.steps import Posterior
 from bayesspec.posterior.tails import tilted_tail
@@ -97,6 +105,13 @@ def _is_straight(part: Part) -> bool:
     return all(linear_form(kink, {draws[0].name}) for kink in part.kinks)
 
 
+def _is_rounded(part: Part) -> bool:
+    """Whether the event's border may turn back in every direction, as a disc's does."""
+    return part.dimension > 1 and any(
+        all(degree(kink, name) > 1 for name in kink.names - part.discrete) for kink in part.kinks
+    )
+
+
 def _finite_logs(part: Part) -> Array:
     log_weights, values = np.zeros((1, part.batch)), {}
     for cells in part.sources:
@@ -115,7 +130,9 @@ def _integrated(posterior: Posterior, parts: Sequence[Part], long: bool) -> Esti
     relative = 1e-2 if any(part.grids for part in parts) else 1e-4
 
     @cache
-    def sides(part: Part, scheme: Scheme, level: int) -> tuple[Array, bool]:
+    def sides(part: Part, scheme: Scheme, level: int) -> tuple[Array, bool, Array | float]:
+        """Both probabilities, whether another level would change them, and what they may miss."""
+        missed: Array | float = 0.0
         cost = LINE_COST if scheme.line else 1
         cloud = Builder(part, scheme, level, posterior.accuracy, part.kinks, (), long, cost).build()
         if (line := cloud.line) is None:
@@ -125,16 +142,23 @@ def _integrated(posterior: Posterior, parts: Sequence[Part], long: bool) -> Esti
             inside, mass = line.pieces(line.zeros(part.kinks, level))
             truth = line.along(part.expr)(inside)
             true, false = ((mass * (truth == side)).sum(axis=0) for side in (1, 0))
+            missed = missed_mass(part, cloud, inside, level)
         both = np.concatenate(np.broadcast_arrays(cloud.total(true), cloud.total(false)), axis=1)
-        return both, not cloud.replicated and (not cloud.exact or oscillates(part.expr))
+        return both, not cloud.replicated and (not cloud.exact or oscillates(part.expr)), missed
 
     def compute(schemes: tuple[Scheme, ...], level: int) -> Estimate:
         value, error = np.zeros((2, 2, posterior.batch, parts[0].width))
         for part, scheme in zip(parts, schemes, strict=True):
-            fine, varies = sides(part, scheme, level)
+            fine, varies, missed = sides(part, scheme, level)
             value = value + fine.mean(axis=0)
-            error = error + (
-                2 * np.abs(fine - sides(part, scheme, level - 1)[0])[0] if varies else spread(fine)
+            error = (
+                error
+                + missed
+                + (
+                    2 * np.abs(fine - sides(part, scheme, level - 1)[0])[0]
+                    if varies
+                    else spread(fine)
+                )
             )
         value = np.clip(value, 0, 1)
         if any(scheme.random for scheme in schemes):
@@ -145,6 +169,8 @@ def _integrated(posterior: Posterior, parts: Sequence[Part], long: bool) -> Esti
     estimate = refine(posterior, parts, lambda part: schemes_for(part, part.kinks, True), compute)
     # A tail that is right in absolute terms meets the tolerance; its error is stated all the same.
     accepted = tolerances(posterior, parts, True)[1]
+    if posterior.accuracy.tolerance is None and any(map(_is_rounded, parts)):
+        accepted = max(accepted, SAMPLED)
     smaller = estimate.value.argmin(axis=0)[None]
     error = np.take_along_axis(estimate.error, smaller, axis=0)
     return replace(estimate, error=error, met=error[0] <= accepted)

@@ -103,6 +103,14 @@ class Grid(ABC):
         """The rule as lines along one of its d axes; None for a random rule."""
         return None
 
+    def axes(self) -> Array | None:
+        """Row by row, the directions that its lines run in, where it has several."""
+        return None
+
+    def scattered(self, level: int, seed: int) -> Nodes | None:
+        """Replicated random points, in two dimensions or more."""
+        return self.nodes(level)
+
     def rough_nodes(self, level: int) -> Nodes | None:
         """A rule for functions with jumps, where there are no lines. Weights may be negative."""
         return self.nodes(level)

@@ -1,5 +1,6 @@
 """One source taken exactly: where expressions cross zero along it, and the mass between."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,10 +9,11 @@ import numpy as np
 from scipy import special
 
 from bayesspec.arrays import Array, clipped
+from bayesspec.expressions.bumps import degree, oscillates, saturated
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.kinks import branches, switches
 from bayesspec.expressions.structure import linear_form
-from bayesspec.expressions.tree import Call, Expr, walk
+from bayesspec.expressions.tree import Expr
 from bayesspec.families import Distribution
 from bayesspec.posterior.grid import Lines
 from bayesspec.posterior.limits import TooFine
@@ -66,8 +68,8 @@ class Line:
     def scan_for(self, expr: Expr, level: int) -> tuple[Array, Array]:
         """Positions between which the expression is monotone, and its values at them."""
         scan, curve = self.scan, self.along(expr)
-        if oscillates(expr):
-            shares = leading(np.linspace(0, 1, int(12 * 2.0**level), endpoint=False), scan.ndim)
+        if (steps := self._steps(expr, level)) > 1:
+            shares = leading(np.linspace(0, 1, steps, endpoint=False), scan.ndim)
             if len(shares) * len(scan) * curve(scan[:1]).size > MOST_SCANNED:
                 raise TooFine
             fine = np.swapaxes(scan[:-1] + shares * np.diff(scan, axis=0), 0, 1)
@@ -78,15 +80,30 @@ class Line:
             kinks = clipped(kinks, scan[0], scan[-1])
             beside = 1e-13 * np.abs(kinks) + 1e-11 * self.spacing
             scan = np.sort(joined(scan, kinks - beside, kinks, kinks + beside), axis=0)
-        for branch in smooth if len(smooth := branches(expr)) > 1 else ():
+        inner = saturated(expr) if self._degree(expr) > 1 else []
+        for branch in [*inner, *(smooth if len(smooth := branches(expr)) > 1 else ())]:
             if branch.names and self.straight(branch) is None:
                 own = self.along(branch)
                 scan = np.sort(joined(scan, turning_points(own, self.scan, own(self.scan))), axis=0)
+        if len(middles := self.zeros(inner, level)):
+            scan = np.sort(joined(scan, clipped(middles, scan[0], scan[-1])), axis=0)
         values = curve(scan)
         if len(turns := turning_points(curve, scan, values)):
             scan = np.sort(joined(scan, turns), axis=0)
             values = curve(scan)
         return scan, values
+
+    def _degree(self, expr: Expr) -> float:
+        """Zero on a grid's lines, whose scan is close for the posterior's own scale."""
+        return degree(expr, self.name) if self.name else 0
+
+    def _steps(self, expr: Expr, level: int) -> int:
+        """Into how many to divide each step of the scan, so that it holds at most one turn."""
+        if oscillates(expr):
+            return int(12 * 2.0**level)
+        if self._degree(expr) < 3:
+            return 1
+        return min(64, 256 // math.prod(self.along(expr)(self.scan[:1]).shape[:-2]))
 
     def zeros(self, exprs: Iterable[Expr], level: int) -> Array:
         return ascending([self.roots(expr, level) for expr in exprs], self.rank)
@@ -121,10 +138,6 @@ class Line:
 def _linear_form(expr: Expr, name: str) -> tuple[Expr, Expr] | None:
     form = linear_form(expr, {name})
     return None if form is None else (form.offset, form.slope)
-
-
-def oscillates(expr: Expr) -> bool:
-    return any(isinstance(n, Call) and n.op in ("sin", "cos", "floor") for n in walk(expr))
 
 
 def ascending(cuts: Sequence[Array], rank: int) -> Array:

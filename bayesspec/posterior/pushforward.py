@@ -92,7 +92,12 @@ class Pushforward(Piece):
         below = x - 1e-12 * (np.abs(x) + np.median(np.abs(values - x[0])))
         at, before = (self.in_chunks(own, False, False)[0] for own in (x, below))
         jump = (at - before).mean(axis=0)
-        return [(value, p) for value, p in zip(x, jump, strict=True) if p.item() > 1e-9]
+        is_real = jump > 1e-9
+        # A value that is flat only because it is some node's is not there in another rule.
+        if self.coarse is not None and not self.cloud.replicated:
+            at, before = (self.coarse.in_chunks(own, False, False)[0][0] for own in (x, below))
+            is_real &= (at - before > jump / 10) | (jump < 1e-4)
+        return list(zip(x[is_real.ravel()], jump[is_real.ravel()], strict=True))
 
 
 def _varying_branches(part: Part) -> set[frozenset[Expr]]:

@@ -96,15 +96,23 @@ def turning_points(f: Function, scan: Array, values: Array) -> Array:
     """The peaks and troughs that the scan brackets, padded with scan points."""
     rise = np.diff(values, axis=0)
     noise = 1e-11 * np.abs(values[1:-1])
-    turns = (rise[:-1] * np.sign(rise[1:]) < -noise) & (np.abs(rise[1:]) > noise)
+    # A peak midway between two points leaves them level, so look one further.
+    ahead = rise[1:].copy()
+    ahead[:-1] = np.where(np.abs(rise[1:-1]) > noise[:-1], rise[1:-1], rise[2:])
+    turns = (rise[:-1] * np.sign(ahead) < -noise) & (np.abs(ahead) > noise)
     cell, real = first_true(turns)
     if not len(cell):
         return np.empty((0, *values.shape[1:]))
     low, high = gather(scan, cell), gather(scan, cell + 2)
     step = 1e-5 * (high - low)
+    centre, top, climb = gather(scan, cell + 1), gather(values, cell + 1), gather(rise, cell)
 
     def slope(t: Array) -> Array:
-        return np.asarray(f(t + step) - f(t - step))
+        after = f(t + step)
+        change = after - f(t - step)
+        # On level ground at the foot of a peak, head for the highest point known.
+        is_lost = (change == 0) & ((after - top) * np.sign(climb) < 0)
+        return np.where(is_lost, 1e-5 * climb * np.sign(centre - t), change)
 
     low, high = low + step, high - step
     at_low, at_high = slope(low), slope(high)

@@ -6,20 +6,20 @@ from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.limits import TooWide
-from bayesspec.posterior.rules import (
-    leading,
-)
+from bayesspec.posterior.rules import leading
 from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
 
 
-def sample(source: Cells | Draw | Integrated, values: Values, u: Array) -> tuple[Values, Array]:
+def sample(
+    source: Cells | Draw | Integrated, values: Values, u: Array, level: int = 0
+) -> tuple[Values, Array]:
     """The source at uniform scores, and the total probability of the cells that it is among."""
     if isinstance(source, Draw):
         return {
             source.name: source.make(values).quantile(leading(u, 3), leading(1 - u, 3))
         }, np.ones(())
     if isinstance(source, Integrated):
-        return source.at(_grid_points(source, u)[:, None, None, None, :]), np.ones(())
+        return source.at(_grid_points(source, u, level)[:, None, None, None, :]), np.ones(())
     weights = np.exp(source.log_weights)
     if weights.shape[1] > 1 and len(weights) > 1:
         raise TooWide
@@ -53,18 +53,13 @@ def _inverse(weights: Array, u: Array) -> Array:
     return np.asarray(np.searchsorted(cumulative[:-1], u * cumulative[-1]))
 
 
-def _grid_points(source: Integrated, u: Array) -> Array:
+def _grid_points(source: Integrated, u: Array, level: int) -> Array:
     marginal = source.grid.marginal(0, 0) if source.grid.dimension == 1 else None
     if marginal is not None:
         edges = marginal.edges
         fine = np.interp(np.arange(0, len(edges) - 1, 1 / 256), np.arange(len(edges)), edges)
         return np.asarray(np.interp(u, np.maximum.accumulate(marginal.cdf(fine)), fine))[:, None]
-    # Alternate replicates draw on two rules, so that their spread shows the rules' own bias.
-    rules = [source.grid.nodes(1) or source.nodes(-1), source.nodes(0)]
-    if source.grid.method == "sobol":
-        rules = [source.nodes(0)]
-    blocks = np.array_split(u, REPLICATES)
-    chosen = [rules[k % len(rules)] for k in range(REPLICATES)]
-    return np.concatenate(
-        [n.points[_inverse(n.weights, b)] for n, b in zip(chosen, blocks, strict=True)]
-    )
+    # Each replicate draws on one of the grid's own, so that their spread shows its error too.
+    nodes = source.grid.scattered(level, 1) or source.scattered(0, 1)
+    blocks = zip(*(np.split(x, REPLICATES) for x in (nodes.points, nodes.weights, u)), strict=True)
+    return np.concatenate([points[_inverse(weights, own)] for points, weights, own in blocks])

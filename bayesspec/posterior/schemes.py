@@ -77,14 +77,14 @@ def _variation(part: Part, scheme: Scheme, exprs: Sequence[Expr]) -> list[Array]
     """How far each expression moves as the line goes from one sd below centre to one above."""
     source = scheme.line
     assert source is not None
-    if isinstance(source, Draw):
-        moved = np.array([0.16, 0.84]).reshape(2, 1, 1, 1)
-    else:
-        centre, axes = source.centre_and_axes
-        moved = np.stack([centre - axes[scheme.axis], centre + axes[scheme.axis]])
-    values = part.typical({source: moved})
-    ends = [evaluate(expr, values) + np.zeros((2, 1, part.batch, part.width)) for expr in exprs]
-    return [np.nan_to_num(np.abs(end[1] - end[0])) for end in ends]
+    scores = np.array([0.16, 0.5, 0.84]).reshape(3, 1, 1, 1)
+    moved = scores if isinstance(source, Draw) else source.across(scheme.axis)
+    values, zeros = part.typical({source: moved}), np.zeros((3, 1, part.batch, part.width))
+    return [np.nan_to_num(_travel(evaluate(expr, values) + zeros)) for expr in exprs]
+
+
+def _travel(path: Array) -> Array:
+    return np.asarray(np.abs(path[1:] - path[:-1]).sum(axis=0))
 
 
 def ranked_lines(part: Part, exprs: Sequence[Expr], discrete_too: bool) -> list[Scheme]:
@@ -125,12 +125,15 @@ def _blends(part: Part, leaf: Draw) -> Iterator[Scheme]:
 
 
 def _steadiest_axis(source: Integrated, leaf: Draw) -> int:
-    """The lattice's axis along which the draw's spread changes least."""
-    centre, axes = source.centre_and_axes
-    points = np.stack([centre - axes, centre + axes])[..., None, None, None, :]
-    variances = np.log(leaf.make(source.at(points)).variance()) + np.zeros(points.shape[:-1])
-    changes = np.nan_to_num(np.abs(variances[1] - variances[0])).reshape(len(axes), -1)
-    return int(changes.sum(axis=1).argmin())
+    """The lattice's axis that changes the draw's spread least, for how far it moves its mean."""
+    paths = np.stack([source.across(axis) for axis in range(source.grid.dimension)], axis=1)
+    points = paths[..., None, None, None, :]
+    dist, zeros = leaf.make(source.at(points)), np.zeros(points.shape[:-1])
+    changes, moves = (
+        np.nan_to_num(_travel(x + zeros)).reshape(source.grid.dimension, -1).mean(axis=1)
+        for x in (np.log(dist.variance()), dist.mean())
+    )
+    return int((moves / (changes + 1e-3)).argmax())
 
 
 def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[Scheme]:

@@ -93,6 +93,11 @@ class Integrated:
             raise TooFine
         return nodes
 
+    def scattered(self, level: int, seed: int) -> Nodes:
+        if (nodes := self.grid.scattered(level, seed)) is None:
+            raise TooFine
+        return nodes
+
     def condensed(self, level: int) -> Nodes:
         if level > 2:
             raise TooFine
@@ -104,9 +109,9 @@ class Integrated:
     def combed(self, axis: int, level: int) -> Nodes:
         key = self.grid, axis, level
         if key not in self.step.made:
-            if (lines := self.grid.lines(axis, min(max(level - 1, 0), 1))) is None:
+            if (lines := self.grid.lines(axis, level)) is None:
                 raise TooFine
-            self.step.made[key] = combed(lines, 6 * 2.0**level)
+            self.step.made[key] = combed(lines, 6 * 1.4**level)
         return self.step.made[key]
 
     def at(self, points: Array) -> dict[str, Array]:
@@ -125,9 +130,16 @@ class Integrated:
             del recent[next(iter(recent))]
         return recent[key][1]
 
+    def across(self, axis: int) -> Array:
+        """The mean point, between two that lie a standard deviation off along one of its lines."""
+        centre, axes = self.centre_and_axes
+        own = axes if (directions := self.grid.axes()) is None else directions
+        step = own[axis] / np.linalg.norm(np.linalg.solve(axes.T, own[axis]))
+        return np.stack([centre - step, centre, centre + step])
+
     @property
     def centre_and_axes(self) -> tuple[Array, Array]:
-        """The mean point, and one standard deviation along each axis of the rule."""
+        """The mean point, and a square root of the covariance."""
         if self.grid not in self.step.spreads:
             self.step.spreads[self.grid] = self._centre_and_axes()
         return self.step.spreads[self.grid]

@@ -8,29 +8,15 @@ from scipy import special
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError
 from bayesspec.expressions.evaluate import Values, evaluate
-from bayesspec.expressions.tree import Call, Expr
 from bayesspec.posterior.cloud import spread
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.limits import TooFine
 from bayesspec.posterior.lines import grid_line
+from bayesspec.posterior.margins import margin
 from bayesspec.posterior.rules import leading, panel_rule
 from bayesspec.posterior.schemes import Estimate, ranked_lines
 from bayesspec.posterior.sources import Integrated, Part
 from bayesspec.posterior.steps import Posterior
-
-
-def margin(event: Expr) -> Expr | None:
-    """An expression that is positive just where the event holds."""
-    if not isinstance(event, Call):
-        return None
-    if event.op in (">", ">=", "<", "<="):
-        return event.args[0] - event.args[1] if ">" in event.op else event.args[1] - event.args[0]
-    margins = [m for arg in event.args if (m := margin(arg)) is not None]
-    if event.op not in ("and", "or", "not") or len(margins) < len(event.args):
-        return None
-    return (
-        -margins[0] if event.op == "not" else Call("min" if event.op == "and" else "max", *margins)
-    )
 
 
 def tilted_tail(posterior: Posterior, parts: Sequence[Part], plain: Estimate) -> Estimate | None:

@@ -6,12 +6,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.posterior.grid import Grid, Lines, Marginal, Nodes
+from bayesspec.posterior.grid import REPLICATES, Grid, Lines, Marginal, Nodes
+from bayesspec.posterior.rules import sobol_scores
 from bayesspec.solvers.grid.accuracy import advise
 from bayesspec.solvers.grid.lattice.frame import Territories
 from bayesspec.solvers.grid.lattice.ladder import Ladder
 from bayesspec.solvers.grid.lattice.patch import Emphasis
 from bayesspec.solvers.grid.lattice.rule import Comparison, Rule
+from bayesspec.solvers.grid.lattice.scatter import scattered
 from bayesspec.solvers.grid.modes import Mode
 from bayesspec.solvers.grid.profiles import Profiles
 from bayesspec.solvers.grid.tails import Probes, Sizes
@@ -65,6 +67,7 @@ class LatticeGrid(Grid):
         self._ladder, self._profiles, self._rules = ladder, profiles, rules
         self._base = len(rules) - 1
         self._exhausted = False
+        self._scattered: dict[tuple[int, int], Nodes] = {}
         comparison = self._comparison(self._base)
         self.dimension = ladder.density.dimension
         self.tolerance = ladder.tolerance
@@ -97,6 +100,20 @@ class LatticeGrid(Grid):
     def lines(self, axis: int, level: int) -> Lines | None:
         rule = self._rule(self._base + level)
         return rule.lines(axis) if rule else None
+
+    def scattered(self, level: int, seed: int) -> Nodes | None:
+        if (level, seed) not in self._scattered:
+            each = 2 ** (10 + level)
+            if level > 2 and REPLICATES * each > self._ladder.density.remaining:
+                return None
+            scores = sobol_scores(self.dimension, each, seed, False)
+            rule = self._rules[self._base]
+            self._scattered[level, seed] = scattered(rule, scores, self._ladder.log_share)
+        return self._scattered[level, seed]
+
+    def axes(self) -> Array:
+        heaviest = max(self._rules[self._base].patches, key=lambda p: log_sum(p.log_masses))
+        return heaviest.lattice.frame.factor.T
 
     @cached_property
     def _probes(self) -> tuple[Probes, Array, Array]:

@@ -45,7 +45,11 @@ class Ladder:
         rival = heaviest.log_mass - 2 if heaviest.regular else -np.inf
         self._fillers = [
             Filler(
-                partial(self._share, part), self.emphasis, bounds, batch, rival if part else -np.inf
+                partial(self.log_share, part),
+                self.emphasis,
+                bounds,
+                batch,
+                rival if part else -np.inf,
             )
             for part in range(len(territories.groups))
         ]
@@ -143,7 +147,7 @@ class Ladder:
     def _room(self) -> int:
         return min(self.density.remaining, _MOST_NODES)
 
-    def _share(self, part: int, points: Array) -> Array:
+    def log_share(self, part: int, points: Array) -> Array:
         return np.asarray(self.density(points) + self.territories.log_share(part, points))
 
 
