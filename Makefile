@@ -1,4 +1,4 @@
-# Each target does its own set-up. It needs only Python 3.11 or newer, and make.
+# Each target does its own set-up. It needs only Python 3.15 or newer, and make.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -28,8 +28,8 @@ bench: $(VENV)/.installed-extras
 	$(BIN)/python benchmarks/run.py
 
 $(BIN)/pip:
-	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or \
-	sys.exit('bayesspec needs Python 3.11 or newer; name one, as in: make PYTHON=python3.12')"
+	@$(PYTHON) -c "import sys; sys.version_info >= (3, 15) or \
+	sys.exit('bayesspec needs Python 3.15 or newer; name one, as in: make PYTHON=python3.15')"
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip

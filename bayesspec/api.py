@@ -49,7 +49,7 @@ def solve(spec: str | PathLike[str] | Mapping[str, Any], data: Any = None) -> So
 
 
 def solve_document(
-    document: Document, data: Any = None, values: Mapping[str, str] = {}
+    document: Document, data: Any = None, values: Mapping[str, str] = frozendict()
 ) -> Solution:
     """`values` replace scalars of `define` or `data`, or arguments of priors."""
     try:
@@ -81,7 +81,9 @@ class Loaded(Job):
     notes: Notes = field(default_factory=dict)
 
 
-def open_spec(document: Document, data: Any = None, values: Mapping[str, str] = {}) -> Loaded:
+def open_spec(
+    document: Document, data: Any = None, values: Mapping[str, str] = frozendict()
+) -> Loaded:
     """Read every file that the spec names, and compile nothing."""
     spec, folder, sources = with_values(document.spec, values), document.folder or Path(), None
     if data is not None:
@@ -91,7 +93,7 @@ def open_spec(document: Document, data: Any = None, values: Mapping[str, str] = 
     return Loaded(spec, dataset, given=given, carried=carried)
 
 
-def load_job(document: Document, data: Any = None, values: Mapping[str, str] = {}) -> Job:
+def load_job(document: Document, data: Any = None, values: Mapping[str, str] = frozendict()) -> Job:
     job = open_spec(document, data, values)
     if any(supply.drops_missing for supply in job.dataset.supplies):
         job = replace(job, dataset=prepare(job.spec, job.dataset).dataset, undropped=job.dataset)

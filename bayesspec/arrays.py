@@ -1,11 +1,11 @@
 """The array type that every layer shares."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def clipped(x: Array | float, low: Array | float, high: Array | float) -> Array:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Code: TypeAlias = Literal[
+Code = Literal[
     "yaml", "spec", "data", "impossible_data", "improper_posterior", "unsupported", "limit",
     "internal",
 ]  # fmt: skip
-KeyPath: TypeAlias = tuple[str | int, ...]
+type KeyPath = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class SpecError(Exception):
     def __str__(self) -> str:
         return "; ".join(problem.message for problem in self.problems)
 
-    def at(self, path: KeyPath) -> "SpecError":
+    def at(self, path: KeyPath) -> SpecError:
         """The same error, with `path` on each problem that has none."""
         self.problems = tuple(p if p.path else replace(p, path=path) for p in self.problems)
         return self

@@ -1,9 +1,10 @@
 """What `solve` returns: the result, with its tables, pictures and draws."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from pydantic import PrivateAttr
+lazy import polars as pl
 
 from bayesspec.analysis.answers import Answers
 from bayesspec.errors import Problem, did_you_mean
@@ -11,13 +12,17 @@ from bayesspec.extras import MissingExtra, require
 from bayesspec.render.subject import Subject
 from bayesspec.result import Result, failed_result
 from bayesspec.spec import Spec
+lazy from bayesspec.render.figures.gallery import pictures, plot
+lazy from bayesspec.render.frames import frames
+lazy from bayesspec.render.inference_data import inference_data
+lazy from bayesspec.render.page import snippet
+lazy from bayesspec.render.sentences import as_text
 
 if TYPE_CHECKING:
-    import polars as pl
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-SideTable: TypeAlias = "pl.DataFrame | list[dict[str, Any]]"
+type SideTable = pl.DataFrame | list[dict[str, Any]]
 
 
 class Solution(Result):
@@ -27,7 +32,7 @@ class Solution(Result):
     @classmethod
     def of(
         cls, fields: dict[str, Any], side_tables: dict[str, SideTable], answers: Answers | None
-    ) -> "Solution":
+    ) -> Solution:
         solution = cls.model_validate(fields)
         solution._side_tables, solution._answers = side_tables, answers
         return solution
@@ -35,7 +40,7 @@ class Solution(Result):
     @classmethod
     def failed(
         cls, name: str, problems: Iterable[Problem], spec_sha256: str | None = None
-    ) -> "Solution":
+    ) -> Solution:
         return cls.model_validate(failed_result(name, problems, spec_sha256).to_dict())
 
     @property
@@ -50,14 +55,10 @@ class Solution(Result):
 
     @property
     def table_names(self) -> list[str]:
-        from bayesspec.render.frames import frames
-
         return list(frames(self.subject()))
 
-    def table(self, name: str | None = None) -> "pl.DataFrame":
+    def table(self, name: str | None = None) -> pl.DataFrame:
         """One of `table_names`: by default the posterior, or the rows of `for_each`."""
-        from bayesspec.render.frames import frames
-
         self._refuse_failure()
         known = frames(self.subject())
         if (name := name or next(iter(known), "posterior")) not in known:
@@ -68,23 +69,17 @@ class Solution(Result):
     @property
     def plot_names(self) -> list[str]:
         require("matplotlib", "report")
-        from bayesspec.render.figures.gallery import pictures
-
         return [picture.name for picture in pictures(self.subject())]
 
-    def plot(self, name: str | None = None) -> "Figure":
+    def plot(self, name: str | None = None) -> Figure:
         """One of `plot_names`, or a parameter or prediction alone: by default the first."""
         require("matplotlib", "report")
-        from bayesspec.render.figures.gallery import plot
-
         if not self.rows:
             self._fitted()
         return plot(self.subject(), name)
 
-    def to_arviz(self, draws: int = 1000, chains: int = 4) -> "DataTree":
+    def to_arviz(self, draws: int = 1000, chains: int = 4) -> DataTree:
         """`draws` in each of `chains`. They are not a Markov chain: chains only suit ArviZ."""
-        from bayesspec.render.inference_data import inference_data
-
         if draws < 1 or chains < 1:
             raise ValueError("draws and chains must be at least 1")
         tree: DataTree = inference_data(self._fitted(), draws, chains)
@@ -108,8 +103,6 @@ class Solution(Result):
         return state | {"__pydantic_private__": state["__pydantic_private__"] | {"_answers": None}}
 
     def __str__(self) -> str:
-        from bayesspec.render.sentences import as_text
-
         return as_text(self.subject())
 
     def __repr__(self) -> str:
@@ -124,6 +117,4 @@ class Solution(Result):
             require("jinja2", "report")
         except MissingExtra:
             return None
-        from bayesspec.render.page import snippet
-
         return snippet(self.subject())

@@ -36,7 +36,9 @@ BETWEEN_MARKERS = re.compile(r"(?<=<!-- table -->\n).*(?=<!-- end of table -->)"
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
+    return "".join(
+        f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |\n" for line in lines
+    )
 
 
 def hardware() -> str:

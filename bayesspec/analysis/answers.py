@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -29,7 +28,6 @@ from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.steps import Meaningless, Posterior
 from bayesspec.solvers.fit import Fit
 
-T = TypeVar("T")
 # A prior's summary states its error, but is not worth a long wait.
 PRIOR_NODES, PRIOR_ENOUGH = 6000, 3e-3
 
@@ -83,7 +81,7 @@ class Answers:
     def _prior_law(self, expr: Expr) -> Law | None:
         return None if self.prior is None else Law(self.prior, expr)
 
-    def summaries(
+    def summaries[T](
         self, section: str, name: str, elements: Array | None, work: Callable[[Summary], T]
     ) -> Iterator[tuple[Array, T]]:
         """`work` on the summary of some elements at a time. A prior's may raise SpecError."""

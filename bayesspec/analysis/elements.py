@@ -1,7 +1,6 @@
 """Work through a quantity's elements, as many at once as will fit."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,11 +11,10 @@ from bayesspec.expressions.tree import Expr, Name
 from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.steps import Forward, Posterior
 
-T = TypeVar("T")
 MOST_AT_ONCE = 4096
 
 
-def in_pieces(
+def in_pieces[T](
     posterior: Posterior, expr: Expr, elements: Array | None, compute: Callable[[Expr, Array], T]
 ) -> Iterator[tuple[Array, T]]:
     """`compute` is given some elements' expression and positions."""

@@ -52,7 +52,7 @@ class Summary:
     def __post_init__(self) -> None:
         self.shape = Shape(self.law)
 
-    def work_out(self, wanted: Collection[str]) -> "Summary":
+    def work_out(self, wanted: Collection[str]) -> Summary:
         """`wanted` holds names such as `mean`, `quantiles[0.05]` and `probabilities[yes]`."""
         law, tail = self.law, (1 - self.level) / 2
         if "error" in wanted:

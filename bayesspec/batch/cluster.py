@@ -3,21 +3,19 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from bayesspec.batch.options import Refused
 from bayesspec.batch.pool import WorkerDied
 from bayesspec.extras import require
 from bayesspec.version import __version__
 
-T = TypeVar("T")
-
 
 class _Cluster(Executor):
     def __init__(self, client: Any, killed_worker: type[Exception]) -> None:
         self._client, self._killed_worker = client, killed_worker
 
-    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         ours: Future[T] = Future()
 
         def settle(theirs: Any) -> None:

@@ -40,7 +40,7 @@ class Folder:
         self,
         name: Path,
         draft: BinaryIO,
-        sides: Mapping[str, BinaryIO] = {},
+        sides: Mapping[str, BinaryIO] = frozendict(),
         stale: Sequence[str] = (),
     ) -> None:
         """The old side files go first and the new ones come last.
@@ -93,5 +93,5 @@ def side_files(result: Path) -> list[str]:
             for stem, table, suffix in parts
             if stem == result.stem and table.isidentifier() and suffix in get_args(TableFormat)
         ]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
         return []

@@ -115,5 +115,5 @@ def _earlier_records(path: Path) -> dict[str, dict[str, Any]]:
             for record in (*content["earlier"], *content["specs"])
             if record["fingerprint"] and record["status"] and record["outputs"].keys()
         }
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
         return {}

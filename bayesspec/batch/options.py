@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
-TableFormat: TypeAlias = Literal["jsonl", "csv", "parquet"]
+TableFormat = Literal["jsonl", "csv", "parquet"]
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 ATTEMPTS = 3
 
 
@@ -32,7 +31,7 @@ class ProcessPool(Executor):
             self._idle.put(self._hire())
         self._threads = ThreadPoolExecutor(size)
 
-    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         return self._threads.submit(self._call, (fn, args, kwargs))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
@@ -47,7 +46,7 @@ class ProcessPool(Executor):
             worker.process.join()
             worker.pipe.close()
 
-    def _hire(self) -> "_Worker":
+    def _hire(self) -> _Worker:
         with self._lock:
             if self._closed:
                 raise WorkerDied
@@ -61,7 +60,7 @@ class ProcessPool(Executor):
                 try:
                     worker.pipe.send(call)
                     succeeded, value = worker.pipe.recv()
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     worker = self._hire()
                     continue
                 if succeeded:
@@ -106,7 +105,7 @@ def _serve(pipe: Connection) -> None:
             except Exception as failure:
                 reply = False, failure
             pipe.send(reply)
-    except (EOFError, OSError):
+    except EOFError, OSError:
         return
 
 

@@ -28,6 +28,7 @@ from bayesspec.batch.tasks import (
 )
 from bayesspec.batch.workers import Workers, open_workers
 from bayesspec.errors import Problem
+lazy from bayesspec.batch.streaming import stream_table
 
 MANY_SPECS = 24  # so many plainly need a pool
 _SPECS_PER_TASK = 16
@@ -106,7 +107,7 @@ class _Run:
             own = [task.entry for task in tasks]
             try:
                 yield from zip(own, future.result(), strict=True)
-            except (KeyboardInterrupt, GeneratorExit, Refused):
+            except KeyboardInterrupt, GeneratorExit, Refused:
                 raise
             except BaseException as failure:
                 if size > 1:
@@ -128,8 +129,6 @@ class _Run:
         return failed(entry, api.problems_of(cause, entry.document), self.options)
 
     def _stream(self, entry: Entry) -> None:
-        from bayesspec.batch.streaming import stream_table
-
         before, progress = time.perf_counter(), partial(self.observer.records, entry)
         name = entry.side_file("rows", self.options.table_format)
         with ExitStack() as drafts:
@@ -138,7 +137,7 @@ class _Run:
                 result = stream_table(entry, self.options, self.workers, rows, progress)
             except OSError as failure:
                 self._cannot_write(entry, failure)
-            except (KeyboardInterrupt, Refused):
+            except KeyboardInterrupt, Refused:
                 raise
             except BaseException as failure:
                 self._write(entry, self._failed(entry, failure))
@@ -148,7 +147,9 @@ class _Run:
                 answer = Answer(result.status, content, seconds=time.perf_counter() - before)
                 self._write(entry, answer, sides)
 
-    def _write(self, entry: Entry, answer: Answer, drafted: Mapping[str, BinaryIO] = {}) -> None:
+    def _write(
+        self, entry: Entry, answer: Answer, drafted: Mapping[str, BinaryIO] = frozendict()
+    ) -> None:
         outcome = Outcome(entry, answer.status, answer.problems, answer.seconds)
         if self.folder is not None:
             try:

@@ -4,17 +4,18 @@ import io
 import json
 from collections.abc import Iterable
 from itertools import chain
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
+
+lazy import polars as pl
+lazy from polars.io.plugins import register_io_source
 
 from bayesspec.batch.options import TableFormat
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from bayesspec.solution import SideTable
+lazy from bayesspec.data.formulas import marked
+lazy from bayesspec.data.series import from_values
+lazy from bayesspec.solution import SideTable
 
 
-def table_bytes(table: "SideTable", table_format: TableFormat) -> bytes:
+def table_bytes(table: SideTable, table_format: TableFormat) -> bytes:
     if isinstance(table, list) and table_format == "jsonl":  # needs no polars
         encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
         return "".join(f"{encode(record)}\n" for record in table).encode()
@@ -24,7 +25,7 @@ def table_bytes(table: "SideTable", table_format: TableFormat) -> bytes:
 
 
 def write_frames(
-    frames: Iterable["pl.DataFrame"], stream: BinaryIO, table_format: TableFormat
+    frames: Iterable[pl.DataFrame], stream: BinaryIO, table_format: TableFormat
 ) -> None:
     """The frames have the same columns, and only a few are in memory at once."""
     if table_format == "parquet":
@@ -37,10 +38,7 @@ def write_frames(
             frame.write_ndjson(stream)
 
 
-def _write_parquet(frames: Iterable["pl.DataFrame"], stream: BinaryIO) -> None:
-    import polars as pl
-    from polars.io.plugins import register_io_source
-
+def _write_parquet(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
     first = next(frames := iter(frames))
     source = register_io_source(lambda *_: chain([first], frames), schema=first.schema)
     try:
@@ -49,21 +47,13 @@ def _write_parquet(frames: Iterable["pl.DataFrame"], stream: BinaryIO) -> None:
         raise OSError(str(failure)) from None
 
 
-def _without_formulas(frame: "pl.DataFrame") -> "pl.DataFrame":
-    import polars as pl
-
-    from bayesspec.data.formulas import marked
-
+def _without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     safe = frame.with_columns(marked(column) for column in frame if column.dtype == pl.String)
     return safe.rename(dict(zip(frame.columns, marked(pl.Series(frame.columns)), strict=True)))
 
 
-def _frame(records: list[dict[str, Any]]) -> "pl.DataFrame":
+def _frame(records: list[dict[str, Any]]) -> pl.DataFrame:
     """A nested mapping becomes dotted columns, and a list becomes its JSON text."""
-    import polars as pl
-
-    from bayesspec.data.series import from_values
-
     flat = [dict(_flattened(record)) for record in records]
     names = dict.fromkeys(name for record in flat for name in record)
     return pl.DataFrame([from_values(name, [own.get(name) for own in flat]) for name in names])

@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
-from typing import TypeVar
 
 from bayesspec.batch.options import Options
 from bayesspec.batch.pool import ProcessPool
+lazy from bayesspec.batch.cluster import connect
 
-T = TypeVar("T")
-R = TypeVar("R")
 PATIENCE = 0.75  # seconds of work in this process before a pool is worth its start
 _TASKS_PER_WORKER = 3  # in flight, which bounds the memory of a stream
 
@@ -31,7 +29,7 @@ class Workers:
             for task in [prepare] * self.jobs if prepare else ():
                 self._executor.submit(task)
 
-    def map(
+    def map[T, R](
         self, work: Callable[[T], R], tasks: Iterable[T], ordered: bool = False
     ) -> Iterator[tuple[T, Future[R]]]:
         """Each task with its finished future. Tasks are drawn only as there is room for them."""
@@ -57,7 +55,7 @@ class Workers:
         while running:
             yield next_done()
 
-    def _submit(self, work: Callable[[T], R], task: T) -> Future[R]:
+    def _submit[T, R](self, work: Callable[[T], R], task: T) -> Future[R]:
         if self._executor is not None:
             return self._executor.submit(work, task)
         # In a thread, so that a pool can start on the other tasks if this one proves slow.
@@ -65,7 +63,7 @@ class Workers:
         threading.Thread(target=_settled, args=(future, work, task), daemon=True).start()
         return future
 
-    def _done_in_time(self, future: Future[R]) -> bool:
+    def _done_in_time[R](self, future: Future[R]) -> bool:
         before = time.monotonic()
         is_done = bool(wait([future], self._patience).done)
         self._patience -= time.monotonic() - before
@@ -74,7 +72,7 @@ class Workers:
         return is_done
 
 
-def _settled(future: Future[R], work: Callable[[T], R], task: T) -> Future[R]:
+def _settled[R, T](future: Future[R], work: Callable[[T], R], task: T) -> Future[R]:
     try:
         future.set_result(work(task))
     except KeyboardInterrupt:
@@ -90,7 +88,6 @@ def open_workers(options: Options) -> Iterator[Workers]:
         if options.scheduler is None:
             yield Workers(options.jobs or _cores(), exits)
             return
-        from bayesspec.batch.cluster import connect
 
         executor, threads = exits.enter_context(connect(options.scheduler))
         yield Workers(options.jobs or max(threads, _cores()), exits, executor)

@@ -4,10 +4,9 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TextColumn
 
 _DELAY, _REFRESH = 1.0, 0.2  # seconds
 
@@ -58,10 +57,7 @@ class Bar:
                 progress.refresh()
 
 
-def _new_progress() -> "Progress":
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
-
+def _new_progress() -> Progress:
     progress = Progress(
         BarColumn(),
         TextColumn("{task.description}", markup=False),

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -14,17 +13,13 @@ from bayesspec.batch.workers import open_workers
 from bayesspec.cli.options import data_file, set_values, spec_paths
 from bayesspec.cli.terminal import printable
 from bayesspec.extras import MissingExtra, require
-
-if TYPE_CHECKING:
-    from bayesspec.render.page import Listing, Page
+lazy from bayesspec import api
+lazy from bayesspec.errors import Problem
+lazy from bayesspec.render.page import Listing, Page, index, listing, page
+lazy from bayesspec.solution import Solution
+lazy from bayesspec.spec import render
 
 INDEX = Path("index.html")
-
-
-class _Made(NamedTuple):
-    page: "Page"
-    listing: "Listing"
-    complaints: list[str]
 
 
 @click.command("report")
@@ -78,24 +73,22 @@ def _refuse_clashes(entries: Sequence[Entry], out: Path) -> None:
 
 
 def _write_all(entries: Sequence[Entry], options: Options, out: Path, figures: str | None) -> bool:
-    from bayesspec.render.page import index
-
     listings = []
     waiting = partial(click.echo, printable(f"Waiting for another run into {out}"), err=True)
     with open_folder(out, waiting) as folder, open_workers(options) as workers:
         for entry, future in workers.map(partial(_make, options, figures), entries, ordered=True):
             try:
-                made = future.result()
+                made, line, complaints = future.result()
             except Exception as failure:  # its page must still replace any older one
-                made = _make(options, figures, entry, failure)
+                made, line, complaints = _make(options, figures, entry, failure)
             name = _page_of(entry)
-            _write(folder, name, made.page.html.encode())
-            for ending, content in made.page.figures.items():
+            _write(folder, name, made.html.encode())
+            for ending, content in made.figures.items():
                 _write(folder, name.with_name(f"{name.stem}.{ending}"), content)
-            click.echo(printable(f"{out / name}: {made.listing.status}"))
-            for complaint in made.complaints:
+            click.echo(printable(f"{out / name}: {line.status}"))
+            for complaint in complaints:
                 click.echo(printable(complaint), err=True)
-            listings.append(made.listing)
+            listings.append(line)
         _write(folder, INDEX, index(listings).encode())
     click.echo(printable(str(out / INDEX)))
     return all(own.status == "ok" for own in listings)
@@ -109,13 +102,8 @@ def _write(folder: Folder, name: Path, content: bytes) -> None:
 
 def _make(
     options: Options, figures: str | None, entry: Entry, crash: Exception | None = None
-) -> _Made:
-    from bayesspec import api
-    from bayesspec.errors import Problem
-    from bayesspec.render.page import listing, page
-    from bayesspec.solution import Solution
-    from bayesspec.spec import render
-
+) -> tuple[Page, Listing, list[str]]:
+    """A spec's page, its line in the index, and what went wrong."""
     document = entry.document
     if document is None:
         solution = Solution.failed(entry.name, entry.problems)
@@ -132,4 +120,4 @@ def _make(
     subject = solution.subject(spec)
     made = page(subject, source, figures)
     complaints = [render(Problem(**own.model_dump(exclude={"path"}))) for own in solution.errors]
-    return _Made(made, listing(subject, _page_of(entry).as_posix()), complaints + made.undrawn)
+    return made, listing(subject, _page_of(entry).as_posix()), complaints + made.undrawn

@@ -13,6 +13,10 @@ import click
 from bayesspec.batch.options import Options, Refused, TableFormat
 from bayesspec.batch.pool import keep_freed_memory
 from bayesspec.cli.options import data_file, set_values, spec_paths
+lazy from bayesspec.batch.runner import run
+lazy from bayesspec.cli.display import Display
+lazy from bayesspec.cli.terminal import printable
+lazy from bayesspec.extras import MissingExtra
 
 
 @click.command("run")
@@ -53,10 +57,6 @@ def command(
     wrong call.
     """
     _load_solvers()
-    from bayesspec.batch.runner import run
-    from bayesspec.cli.display import Display
-    from bayesspec.cli.terminal import printable
-    from bayesspec.extras import MissingExtra
 
     folder = None if out == "-" else Path(out)
     options = Options(folder, values, data, table_format, force, jobs, scheduler)

@@ -8,6 +8,7 @@ import click
 
 from bayesspec.extras import MissingExtra, require
 from bayesspec.service.limits import Limits
+lazy from bayesspec.service.app import create_app
 
 _SPARE_CONNECTIONS = 512  # beyond those with a request in the queue; each may hold one body
 
@@ -34,7 +35,6 @@ def command(host: str, port: int, **chosen: Any) -> None:
         uvicorn, _ = require("uvicorn", "service"), require("fastapi", "service")
     except MissingExtra as failure:
         raise click.ClickException(str(failure)) from None
-    from bayesspec.service.app import create_app
 
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:

@@ -2,10 +2,10 @@
 
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import numpy as np
+lazy import polars as pl
 
 from bayesspec import api
 from bayesspec.batch.tables import table_bytes
@@ -15,9 +15,6 @@ from bayesspec.errors import SpecError
 from bayesspec.spec import FileSource, Spec, load_spec
 from bayesspec.studies.simulate import simulate
 from bayesspec.studies.truth import parameter_of
-
-if TYPE_CHECKING:
-    import polars as pl
 
 MOST_SHOWN = 20
 
@@ -69,10 +66,8 @@ def command(
         click.echo(f"and {len(simulated.truth) - MOST_SHOWN:,} more", err=True)
 
 
-def _csv(frame: "pl.DataFrame", spec: Spec) -> bytes:
+def _csv(frame: pl.DataFrame, spec: Spec) -> bytes:
     """--data reads it with the options of the file that it replaces, so it is written to suit."""
-    import polars as pl
-
     content = table_bytes(frame, "csv")
     source = next((own for own in spec.data if isinstance(own, FileSource)), None)
     if source is None or not (source.separator or source.decimal == ","):

@@ -7,33 +7,29 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
+lazy import polars as pl
 
 from bayesspec.arrays import Array
 from bayesspec.data.notation import NotANumber, Notation
 
-if TYPE_CHECKING:
-    import polars as pl
-
-Labels: TypeAlias = tuple[Array, tuple[str, ...]]  # codes, -1 where empty; levels
+type Labels = tuple[Array, tuple[str, ...]]  # codes, -1 where empty; levels
 LARGEST_EXACT = 2**53
 _PLAIN = re.compile("[-+.0-9eE]*")
 
 
 class Cells(Protocol):
     def __len__(self) -> int: ...
-
-    def take(self, positions: Array) -> "Cells": ...
+    def take(self, positions: Array) -> Cells: ...
 
     def easy_numbers(self, notation: Notation) -> Array:
         """A new array of the numbers that can be read in bulk; NaN leaves a cell to `Notation`."""
         ...
 
     def labels(self) -> Labels: ...
-
-    def series(self) -> "pl.Series": ...
+    def series(self) -> pl.Series: ...
 
 
 class Reading(NamedTuple):
@@ -84,7 +80,7 @@ class TextCells:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def take(self, positions: Array) -> "TextCells":
+    def take(self, positions: Array) -> TextCells:
         return TextCells([self.texts[position] for position in positions.tolist()])
 
     def easy_numbers(self, notation: Notation) -> Array:
@@ -100,9 +96,7 @@ class TextCells:
         ]
         return np.array(codes, dtype=np.intp), tuple(levels)
 
-    def series(self) -> "pl.Series":
-        import polars as pl
-
+    def series(self) -> pl.Series:
         return pl.Series(self.texts, dtype=pl.String)
 
 
@@ -113,7 +107,7 @@ class NumberCells:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, positions: Array) -> "NumberCells":
+    def take(self, positions: Array) -> NumberCells:
         return NumberCells(self.values[positions])
 
     def easy_numbers(self, notation: Notation) -> Array:
@@ -125,7 +119,5 @@ class NumberCells:
         recoded, levels = TextCells([cell_text(v) for v in distinct[order].tolist()]).labels()
         return recoded[np.argsort(order)][codes], levels
 
-    def series(self) -> "pl.Series":
-        import polars as pl
-
+    def series(self) -> pl.Series:
         return pl.Series(self.values, nan_to_null=True)

@@ -12,6 +12,7 @@ from typing import Any
 from bayesspec.data.formats.request import Request
 from bayesspec.data.table import Table
 from bayesspec.errors import did_you_mean, error
+lazy from bayesspec.data.stacking import stack
 
 READ_EVENT = "bayesspec.read_data"  # an audit event, by which the service forbids every read
 
@@ -23,8 +24,6 @@ def read_table(
 
     `rows` keeps only so many. The options are `separator`, `decimal` and `sheet`.
     """
-    from bayesspec.data.stacking import stack
-
     return next(stack(pattern, _requests(pattern, folder, wanted, options), rows))
 
 
@@ -36,8 +35,6 @@ def read_chunks(
     Data longer than one chunk is read twice. The first pass settles the columns, and raises any
     error in the files' structure before a chunk is handed out.
     """
-    from bayesspec.data.stacking import stack
-
     requests = _requests(pattern, folder, wanted, options)
     survey = stack(pattern, requests, rows)
     opening = list(islice(survey, 2))

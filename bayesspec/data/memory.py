@@ -8,6 +8,7 @@ import numpy as np
 from bayesspec.data.cells import Cells, NumberCells, TextCells, cell_text
 from bayesspec.data.table import Part, Table
 from bayesspec.errors import error
+lazy from bayesspec.data.series import SeriesCells, tidy
 
 _ORIGIN = "data"
 
@@ -51,8 +52,6 @@ def _cells(name: str, values: Any) -> Cells:
     if getattr(values, "ndim", 1) != 1 or isinstance(values, Mapping | set):
         raise error("data", f"{name} must be a value or a flat list of values")
     if type(values).__module__.startswith("polars"):
-        from bayesspec.data.series import SeriesCells, tidy
-
         return SeriesCells(tidy(values))
     if hasattr(values, "isna"):  # pandas, whose own types have several spellings of empty
         is_numpy = isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf"

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Role: TypeAlias = Literal["decimal", "thousands", "unknown"]
+type Role = Literal["decimal", "thousands", "unknown"]
 
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _WORDS |= dict.fromkeys(("na", "null", "nan"), math.nan)

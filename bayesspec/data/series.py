@@ -46,7 +46,7 @@ class SeriesCells:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, positions: Array) -> "SeriesCells":
+    def take(self, positions: Array) -> SeriesCells:
         return SeriesCells(self.values.gather(positions))
 
     def easy_numbers(self, notation: Notation) -> Array:

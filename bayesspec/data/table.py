@@ -6,23 +6,21 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import polars as pl
 
 from bayesspec.arrays import Array
 from bayesspec.data.cells import Cells, Labels, NumberCells, Reading, TextCells, read_numbers
 from bayesspec.data.names import loose, plain
 from bayesspec.data.notation import Ambiguous, Notation
 from bayesspec.errors import Problem, SpecError
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from bayesspec.data.echo import Kind
+lazy from bayesspec.data.echo import Kind, as_kind, kind_of
 
 _SAY_DECIMAL = 'say which mark is the decimal one: {file: ..., decimal: ","} or decimal: "."'
 _LONGEST_SHOWN = 60
+
+type _Kinds = Mapping[str, Kind]  # in a field, `Kind` itself would be imported at once
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Table:
     paths: tuple[Path, ...] = ()
     scalars: frozenset[str] = frozenset()
     exact_names: bool = False
-    kinds: "Mapping[str, Kind] | None" = None  # for `echo`, when this is a chunk of a larger whole
+    kinds: _Kinds | None = None  # for `echo`, when this is a chunk of a larger whole
     whole_length: int | None = None  # of that whole
     _readings: dict[str, Reading] = field(default_factory=dict, init=False)
     _labels: dict[str, Labels] = field(default_factory=dict, init=False)
@@ -109,7 +107,7 @@ class Table:
         part = self._part(position)
         return f"row {self.rows[position] - part.rows_before} of {part.name}"
 
-    def take(self, positions: Array | Iterable[int]) -> "Table":
+    def take(self, positions: Array | Iterable[int]) -> Table:
         """These rows. Scalars, and inline columns shorter than the longest, stay whole."""
         picked = np.asarray(positions if isinstance(positions, np.ndarray) else list(positions))
         picked = np.flatnonzero(picked) if picked.dtype == bool else picked.astype(np.intp)
@@ -119,12 +117,12 @@ class Table:
         }
         return replace(self, columns=columns, rows=self.rows[picked])
 
-    def only(self, names: Iterable[str]) -> "Table":
+    def only(self, names: Iterable[str]) -> Table:
         return replace(self, columns={name: self.columns[name] for name in names})
 
     def without_missing(
         self, columns: Iterable[str], labels: Collection[str] = ()
-    ) -> tuple["Table", int]:
+    ) -> tuple[Table, int]:
         """The rows that fill all these columns, and the count of the rest.
 
         `NA` is empty among numbers, but a label among text and in the columns named in `labels`.
@@ -142,20 +140,14 @@ class Table:
                 empty |= gaps
         return (self.take(~empty) if empty.any() else self), int(empty.sum())
 
-    def echo(self, labels: Collection[str] = ()) -> "pl.DataFrame":
+    def echo(self, labels: Collection[str] = ()) -> pl.DataFrame:
         """The rows to write back: numbers where nothing is lost, text elsewhere and in `labels`."""
-        import polars as pl
-
-        from bayesspec.data.echo import Kind, as_kind
-
         kinds = {**(self.kinds or self.echo_kinds()), **dict.fromkeys(labels, Kind.TEXT)}
         return pl.DataFrame(
             {name: as_kind(cells, kinds[name]) for name, cells in self._whole_columns().items()}
         )
 
-    def echo_kinds(self) -> "dict[str, Kind]":
-        from bayesspec.data.echo import kind_of
-
+    def echo_kinds(self) -> dict[str, Kind]:
         notations = {part.notation for part in self.parts}
         return {name: kind_of(cells, notations) for name, cells in self._whole_columns().items()}
 
@@ -178,7 +170,7 @@ class Table:
             digest.update(values.astype("<f8").tobytes())
         return digest.hexdigest()
 
-    def _whole_columns(self) -> "dict[str, pl.Series]":
+    def _whole_columns(self) -> dict[str, pl.Series]:
         whole = (name for name in self.columns if self.length(name) == len(self.rows))
         return {name: self.columns[name].series() for name in whole}
 

@@ -7,7 +7,6 @@ elements or the data's rows. Truth is 1 or 0, and a label is its position.
 import operator
 from collections.abc import Callable, Mapping
 from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 from scipy import special
@@ -15,7 +14,7 @@ from scipy import special
 from bayesspec.arrays import Array
 from bayesspec.expressions.tree import Call, Constant, Expr, Name
 
-Values: TypeAlias = Mapping[str, Array]
+type Values = Mapping[str, Array]
 
 
 def _truth(test: Callable[..., Array]) -> Callable[..., Array]:
@@ -213,5 +212,5 @@ def fold(expr: Expr, known: Mapping[str, Expr]) -> Expr:
             return args[1]
         if (test.value == 0).all():
             return args[2]
-    is_same = not expr.keywords and all(map(operator.is_, args, expr.args))
+    is_same = not expr.keywords and all(map(operator.is_, args, expr.args, strict=True))
     return expr if is_same else Call(expr.op, *args)

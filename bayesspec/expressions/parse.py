@@ -45,7 +45,7 @@ def parse(text: str) -> Expr:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source, mode="eval").body
         expr = _Reader(text, leaves).read(tree, 0)
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise _too_deep() from None
     except SyntaxError as failure:
         if "too many nested" in failure.msg:

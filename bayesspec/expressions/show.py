@@ -46,4 +46,4 @@ def _call(call: Call) -> tuple[str, int]:
         pairs = zip(shown, shown[len(shown) // 2 :], strict=False)
         return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}", 9
     keys = [""] * (len(args) - len(call.keywords)) + [f"{key}=" for key in call.keywords]
-    return f"{op.removesuffix('()')}({', '.join(map(str.__add__, keys, shown))})", 9
+    return f"{op.removesuffix('()')}({', '.join(map(str.__add__, keys, shown, strict=True))})", 9

@@ -35,7 +35,7 @@ class LinearForm:
         """The sum of the coefficients: the whole slope, where there is one target."""
         return add(*[coefficient for coefficient, _ in self.terms])
 
-    def scaled(self, scale: Callable[[Expr], Expr]) -> "LinearForm":
+    def scaled(self, scale: Callable[[Expr], Expr]) -> LinearForm:
         offset = ZERO if self.offset == ZERO else scale(self.offset)
         return LinearForm(offset, tuple((scale(c), target) for c, target in self.terms))
 

@@ -28,37 +28,37 @@ class Expr:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.identity!r})"
 
-    def __add__(self, other: "Expr | float") -> "Expr":
+    def __add__(self, other: Expr | float) -> Expr:
         return add(self, wrap(other))
 
-    def __radd__(self, other: float) -> "Expr":
+    def __radd__(self, other: float) -> Expr:
         return add(wrap(other), self)
 
-    def __neg__(self) -> "Expr":
+    def __neg__(self) -> Expr:
         return Call("neg", self)
 
-    def __sub__(self, other: "Expr | float") -> "Expr":
+    def __sub__(self, other: Expr | float) -> Expr:
         return add(self, -wrap(other))
 
-    def __rsub__(self, other: float) -> "Expr":
+    def __rsub__(self, other: float) -> Expr:
         return add(wrap(other), -self)
 
-    def __mul__(self, other: "Expr | float") -> "Expr":
+    def __mul__(self, other: Expr | float) -> Expr:
         other = wrap(other)
         if self == ONE or other == ONE:
             return other if self == ONE else self
         return Call("mul", self, other)
 
-    def __rmul__(self, other: float) -> "Expr":
+    def __rmul__(self, other: float) -> Expr:
         return wrap(other) * self
 
-    def __truediv__(self, other: "Expr | float") -> "Expr":
+    def __truediv__(self, other: Expr | float) -> Expr:
         return Call("div", self, wrap(other))
 
-    def __rtruediv__(self, other: float) -> "Expr":
+    def __rtruediv__(self, other: float) -> Expr:
         return Call("div", wrap(other), self)
 
-    def __pow__(self, other: "Expr | float") -> "Expr":
+    def __pow__(self, other: Expr | float) -> Expr:
         return Call("pow", self, wrap(other))
 
 

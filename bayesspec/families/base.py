@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from bayesspec.arrays import Array
 
 # Each pair is a mask of the entries that break a condition, and a sentence that states it.
-Violations: TypeAlias = list[tuple[Array, str]]
+type Violations = list[tuple[Array, str]]
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Distribution(ABC):
         lower, upper = self.support()
         return np.where(np.isfinite(lower), 1.0, np.inf), np.where(np.isfinite(upper), 1.0, np.inf)
 
-    def restricted(self, lower: Array, upper: Array) -> "Distribution | None":
+    def restricted(self, lower: Array, upper: Array) -> Distribution | None:
         """The law given that lower <= X <= upper, where that has a form of its own."""
         return None
 

@@ -1,7 +1,6 @@
 """Binding the arguments of a call to one of its family's forms."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,10 +9,8 @@ from bayesspec.families.base import Form
 from bayesspec.families.family import Family
 from bayesspec.families.trials import Geometric
 
-T = TypeVar("T")
 
-
-def match_form(
+def match_form[T](
     family: type[Family], positional: Sequence[T], named: Mapping[str, T], shown: Sequence[str]
 ) -> tuple[Form, dict[str, T]]:
     """The form that a call uses, and its arguments by name. `shown` is the positional text."""

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import special
+lazy from scipy.optimize import least_squares
 
 from bayesspec.arrays import Array
 from bayesspec.errors import error
@@ -151,8 +152,6 @@ class _Fit:
         return floats(np.clip(np.nan_to_num(misses, nan=1e6), -1e6, 1e6))
 
     def solve(self) -> dict[str, float]:
-        from scipy.optimize import least_squares  # slow to import
-
         name, size = self.family.__name__, len(self.names)
         attempts = []
         for factor in (1, 0.25, 4, 0.02):

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -20,7 +20,7 @@ from bayesspec.families.numerics.elementwise import (
 )
 from bayesspec.families.numerics.search import solve_quantile
 
-TailFormula: TypeAlias = Callable[[Values, bool], Values]
+type TailFormula = Callable[[Values, bool], Values]
 
 
 class Family(Distribution):

@@ -58,7 +58,7 @@ class Mixture(Distribution):
         return [np.where(weight > 0, value(part), unused) for weight, part in self._pairs()]
 
     def _average(self, value: Callable[[Distribution], Values]) -> Array:
-        terms = map(np.multiply, self.weights, self._each(value, 0.0))
+        terms = map(np.multiply, self.weights, self._each(value, 0.0), strict=True)
         return np.where(self._valid, reduce(np.add, terms), np.nan)
 
     def _log_average(self, value: Callable[[Distribution], Values]) -> Array:

@@ -26,7 +26,7 @@ class Argument:
     siblings: dict[str, Expr] | None = None
     is_share: bool = False
 
-    def within(self, prefix: str, outer: Callable[[Any], Any]) -> "Argument":
+    def within(self, prefix: str, outer: Callable[[Any], Any]) -> Argument:
         return Argument(
             prefix + self.name,
             self.value,

@@ -28,7 +28,7 @@ class Records:
     prior_power: Array | None = None
     likelihood_power: Array | None = None
 
-    def some(self, chosen: Array) -> "Records":
+    def some(self, chosen: Array) -> Records:
         def keep(values: Array | None) -> Array | None:
             return None if values is None else values[chosen]
 

@@ -1,7 +1,5 @@
 """Compile `==`, `!=` and `in`, between labels or numbers."""
 
-from typing import TYPE_CHECKING
-
 from bayesspec.errors import error
 from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.expressions.tree import Call, Constant, Expr, Label, Name, walk
@@ -13,12 +11,10 @@ from bayesspec.model.axes import (
 from bayesspec.model.columns import Column
 from bayesspec.model.context import Context
 from bayesspec.model.ties import compared
-
-if TYPE_CHECKING:
-    from bayesspec.model.scope import Scope
+lazy from bayesspec.model.scope import Scope
 
 
-def membership(scope: "Scope", node: Call, context: Context) -> Typed:
+def membership(scope: Scope, node: Call, context: Context) -> Typed:
     item, collection = node.args
     if isinstance(collection, Name) and collection.name in scope.definitions:
         collection = scope.definition(collection.name)
@@ -29,7 +25,7 @@ def membership(scope: "Scope", node: Call, context: Context) -> Typed:
     return Typed(found if node.op == "in" else Call("not", found), axis)
 
 
-def equality(scope: "Scope", op: str, left: Expr, right: Expr, context: Context) -> Typed:
+def equality(scope: Scope, op: str, left: Expr, right: Expr, context: Context) -> Typed:
     if isinstance(left, Label) or scope.column(right, context):
         left, right = right, left
     sides = _label_sides(scope, left, right, context)
@@ -40,7 +36,7 @@ def equality(scope: "Scope", op: str, left: Expr, right: Expr, context: Context)
     return Typed(compared(op, exprs[0], exprs[1], scope.variables), axis)
 
 
-def _label_sides(scope: "Scope", left: Expr, right: Expr, context: Context) -> list[Typed] | None:
+def _label_sides(scope: Scope, left: Expr, right: Expr, context: Context) -> list[Typed] | None:
     """Both sides as positions among the same labels, if they are labels."""
     column, other = scope.column(left, context), scope.column(right, context)
     if column and isinstance(right, Label):
@@ -62,7 +58,7 @@ def _label_sides(scope: "Scope", left: Expr, right: Expr, context: Context) -> l
     return [scope.label(side, levels, owner, context) for side in (left, right)]
 
 
-def _check_label_occurs(scope: "Scope", column: Column, label: str) -> None:
+def _check_label_occurs(scope: Scope, column: Column, label: str) -> None:
     dataset = scope.columns.dataset
     fitted = scope.columns.find(column.name)
     if fitted and fitted.length and not dataset.supplies[fitted.source].partial:
@@ -71,7 +67,7 @@ def _check_label_occurs(scope: "Scope", column: Column, label: str) -> None:
         positions_among((label,), levels, column.name)
 
 
-def _refuse_continuous_equality(scope: "Scope", difference: Expr) -> None:
+def _refuse_continuous_equality(scope: Scope, difference: Expr) -> None:
     continuous = {
         name
         for name in difference.names & set(scope.unknowns)

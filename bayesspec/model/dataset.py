@@ -19,7 +19,7 @@ class Supply:
     dropped: int = 0
     partial: bool = False  # some rows of a larger table, so a label may be absent from them
 
-    def rows(self, positions: Array) -> "Supply":
+    def rows(self, positions: Array) -> Supply:
         return replace(self, table=self.table.take(positions), partial=True)
 
 
@@ -50,7 +50,7 @@ class Dataset:
     def names(self) -> list[str]:
         return [name for supply in self.supplies for name in supply.table.names]
 
-    def with_supply(self, source: int, supply: Supply) -> "Dataset":
+    def with_supply(self, source: int, supply: Supply) -> Dataset:
         supplies = (*self.supplies[:source], supply, *self.supplies[source + 1 :])
         return replace(self, supplies=supplies)
 

@@ -155,7 +155,7 @@ def _probability_table(given: list[str], cases: Any, calls: CallCompiler) -> Com
     labels = keys.pop()
     try:
         table = np.array(layer, dtype=float).reshape(-1, len(labels))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
     totals = table.sum(axis=1, keepdims=True)
     if numbers_of(labels) or not (table.min() >= 0 and np.abs(totals - 1).max() <= TABLE_SLACK):

@@ -42,11 +42,11 @@ class Factor:
         nodes = (node for expr in self.expressions() for node in walk(expr))
         return [node for node in nodes if isinstance(node, Constant) and node.by_row]
 
-    def map(self, change: Callable[[Expr], Expr]) -> "Factor":
+    def map(self, change: Callable[[Expr], Expr]) -> Factor:
         parts = change(self.value), self.dist.map(change), change(self.weight)
         return Factor(self.name, *parts, self.observed)
 
-    def given(self, known: Mapping[str, Expr]) -> "Factor":
+    def given(self, known: Mapping[str, Expr]) -> Factor:
         if self.names.isdisjoint(known):
             return self
         folded = self.map(lambda expr: fold(expr, known))

@@ -1,7 +1,6 @@
 """Compile calls of functions."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from bayesspec.errors import SpecError, did_you_mean, error
 from bayesspec.expressions.evaluate import FUNCTIONS
@@ -14,9 +13,7 @@ from bayesspec.model.axes import (
     align,
 )
 from bayesspec.model.context import Context
-
-if TYPE_CHECKING:
-    from bayesspec.model.scope import Scope
+lazy from bayesspec.model.scope import Scope
 
 REDUCTIONS = ("sum", "mean", "sd", "count", "argmax", "argmin")
 KNOWN_FUNCTIONS = (*FUNCTIONS, *REDUCTIONS, "min", "max", "lag", "linear")
@@ -31,7 +28,7 @@ SPELT_OTHERWISE = {
 }
 
 
-def function(scope: "Scope", node: Call, context: Context) -> Typed:
+def function(scope: Scope, node: Call, context: Context) -> Typed:
     name, args = node.op.removesuffix("()"), node.args
     if name not in KNOWN_FUNCTIONS:
         raise _not_a_function(name)
@@ -79,7 +76,7 @@ def _not_a_function(name: str) -> SpecError:
     return error("spec", f"{name} is not a function{nearest}", hint=known, fragment=name)
 
 
-def _lag(scope: "Scope", node: Expr, steps: Expr, context: Context) -> Typed:
+def _lag(scope: Scope, node: Expr, steps: Expr, context: Context) -> Typed:
     if context.kind != "rows":
         hint = "define the lag as a column, and give that column's new values with `at`"
         raise error("spec", "lag() works on the rows of the data only", hint=hint)
@@ -98,7 +95,7 @@ def _lag(scope: "Scope", node: Expr, steps: Expr, context: Context) -> Typed:
     return Typed(Call("lag", column.expr, Constant(min(rows[0], 1e15))), column.axis)
 
 
-def _linear(scope: "Scope", node: Expr, context: Context) -> Typed:
+def _linear(scope: Scope, node: Expr, context: Context) -> Typed:
     if isinstance(node, Name):
         scope.named(node.name, context)
     if not isinstance(node, Name) or node.name not in scope.predictors:
@@ -113,7 +110,7 @@ def _linear(scope: "Scope", node: Expr, context: Context) -> Typed:
     return Typed(Call("dot", node, Call("design", *exprs)), axis)
 
 
-def _fitted_mean(scope: "Scope", predictor: Expr) -> Expr:
+def _fitted_mean(scope: Scope, predictor: Expr) -> Expr:
     """Over the rows whose outcome is there: zero times an empty cell is empty."""
     column = scope.number(predictor, scope.rows)
     for name in scope.columns.outcomes:

@@ -27,7 +27,7 @@ class Dist(Frozen):
 
     family: str
     args: dict[str, Expr] = {}
-    parts: tuple["Dist", ...] = ()
+    parts: tuple[Dist, ...] = ()
     values: tuple[float, ...] | None = None
 
     @cached_property
@@ -44,16 +44,16 @@ class Dist(Frozen):
         for part in self.parts:
             yield from part.expressions()
 
-    def leaves(self) -> Iterator["Dist"]:
+    def leaves(self) -> Iterator[Dist]:
         if not self.parts:
             yield self
         for part in self.parts:
             yield from part.leaves()
 
-    def map(self, change: Callable[[Expr], Expr]) -> "Dist":
+    def map(self, change: Callable[[Expr], Expr]) -> Dist:
         args = {name: change(arg) for name, arg in self.args.items()}
         parts = tuple(part.map(change) for part in self.parts)
-        if all(map(is_, (*args.values(), *parts), (*self.args.values(), *self.parts))):
+        if all(map(is_, (*args.values(), *parts), (*self.args.values(), *self.parts), strict=True)):
             return self
         return Dist(family=self.family, args=args, parts=parts, values=self.values)
 

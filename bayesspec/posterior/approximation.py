@@ -29,7 +29,7 @@ class Approximation:
     def cdf(self, x: Array) -> Array:
         return self.measure(x)[0]
 
-    def coarser(self) -> "Approximation":
+    def coarser(self) -> Approximation:
         return Approximation(
             [own.coarse if isinstance(own, Blend) and own.coarse else own for own in self.pieces],
             self.shape,

@@ -75,7 +75,7 @@ class Cloud:
             total = np.where(spoilt, 0, terms).reshape(blocks).sum(axis=1)
         return np.asarray(total * count if self.replicated else total)
 
-    def grown(self, values: Values, weight: Array, depth: Array | float = 0.0) -> "Cloud":
+    def grown(self, values: Values, weight: Array, depth: Array | float = 0.0) -> Cloud:
         return replace(
             self,
             values={**self.values, **values},

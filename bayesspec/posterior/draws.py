@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.random import Generator
 from scipy import special
+lazy from scipy.optimize.elementwise import find_root
 
 from bayesspec.arrays import Array
 from bayesspec.errors import error
@@ -268,8 +269,6 @@ def _slice_step(step: OnGrid, points: Array, logs: Array, lines: Array, rng: Gen
 
 
 def _by_inversion(marginal: Marginal, scores: Array) -> Array:
-    from scipy.optimize.elementwise import find_root
-
     cdf = np.maximum.accumulate(marginal.cdf(marginal.edges))
     panel = np.clip(np.searchsorted(cdf, scores), 1, len(cdf) - 1)
     low, high = marginal.edges[panel - 1], marginal.edges[panel]

@@ -88,7 +88,7 @@ class Grid(ABC):
     def marginal(self, coordinate: int, level: int) -> Marginal | None: ...
 
     @abstractmethod
-    def widened(self, sizes: Callable[[Array], Array]) -> tuple["Grid", Array]:
+    def widened(self, sizes: Callable[[Array], Array]) -> tuple[Grid, Array]:
         """A grid that also covers the mass of each function in `sizes`, and which have a mean.
 
         `sizes` maps points (n, d) to k non-negative values (n, k), which may overflow.

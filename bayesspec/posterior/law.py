@@ -194,7 +194,7 @@ class Law:
         return np.array([self._quantiles[p] for p in probabilities])
 
     @cached_property
-    def _through(self) -> "tuple[Monotone, Law] | None":
+    def _through(self) -> tuple[Monotone, Law] | None:
         function = None if self.discrete else monotone(self.expr, self.posterior.ranges)
         return None if function is None else (function, Law(self.posterior, function.inner))
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -44,7 +43,6 @@ from bayesspec.posterior.steps import (
 from bayesspec.posterior.sticks import Counts, Simplex, label
 
 MAX_SOURCES = 500
-T = TypeVar("T")
 
 
 class _Fork(Exception):
@@ -151,7 +149,9 @@ class _Lowering:
             if isinstance(first, Name) and isinstance(step := self._step(first.name), Averaged):
                 return self._tracer(step).linear(evaluate(expr.args[1], {}))
             design = np.moveaxis(evaluate(expr.args[1], {}), 1, 0)
-            return add(*map(Expr.__mul__, self._elements(first), map(Constant, design)))
+            return add(
+                *map(Expr.__mul__, self._elements(first), map(Constant, design), strict=True)
+            )
         if expr.op == "table_row":
             return Call(expr.op, first, *map(self.expression, expr.args[1:]))
         if expr.op == "whole":
@@ -225,7 +225,7 @@ class _Lowering:
         make = self._given(step.parents, lambda values: step.conditional(values, elements))
         return self._closed(name, alias, step, make, elements)
 
-    def _given(self, parents: frozenset[str], compute: Callable[[Values], T]) -> Remembered[T]:
+    def _given[T](self, parents: frozenset[str], compute: Callable[[Values], T]) -> Remembered[T]:
         """A block works along its own last axis, so its parents cannot vary along ours."""
         for parent in sorted(parents):
             self._variable(parent, np.zeros(1, np.intp) if parent in self.sizes else None)

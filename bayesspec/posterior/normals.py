@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -15,10 +14,8 @@ from bayesspec.families import Distribution, Normal
 from bayesspec.posterior.sources import Draw
 from bayesspec.posterior.steps import Loading, Normals
 
-T = TypeVar("T")
 
-
-class Remembered(Generic[T]):
+class Remembered[T]:
     """A function of some named values that keeps its last few results, by the arrays' identity."""
 
     def __init__(self, names: frozenset[str], compute: Callable[[Values], T]) -> None:
@@ -42,7 +39,7 @@ class Atom:
     space: object  # atoms of different spaces are independent
     members: Array | None = None  # and so are those of one space with no member in common
 
-    def overlaps(self, other: "Atom") -> bool:
+    def overlaps(self, other: Atom) -> bool:
         if self.space != other.space or self.members is None:
             return self.space == other.space
         return bool(np.any(self.members == other.members))
@@ -102,7 +99,7 @@ class NormalForms:
             return add(*offsets, coefficient * self._draw(LinearForm(ZERO, ((ONE, atom),))))
         return add(*offsets, self._draw(LinearForm(ZERO, tuple(linear))))
 
-    def _joined(self, atoms: list[Atom]) -> "Earlier":
+    def _joined(self, atoms: list[Atom]) -> Earlier:
         """The earlier forms that these atoms may be correlated with, now as one cluster."""
         cluster: Earlier = []
         kept, members = [], list(atoms)

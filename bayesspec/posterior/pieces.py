@@ -21,7 +21,7 @@ Atoms = list[tuple[Array, Array]]
 class Piece(ABC):
     """Its mass is the part's probability. `x` is (probe, batch, element)."""
 
-    coarser: Callable[[], "Piece"] | None = None
+    coarser: Callable[[], Piece] | None = None
     noise = 0.0  # tails with less probability than this have no reliable density
     ripple = 0.0  # a fall in the log density that is plainly more than its wobble
     size = 1
@@ -46,7 +46,7 @@ class Piece(ABC):
         return tail, pdf
 
     @cached_property
-    def coarse(self) -> "Piece | None":
+    def coarse(self) -> Piece | None:
         return None if self.coarser is None else self.coarser()
 
     def error(self, x: Array, upper: bool) -> Array:

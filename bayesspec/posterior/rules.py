@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy import special
+lazy from scipy.stats import qmc
 
 from bayesspec.arrays import Array
 from bayesspec.families import Beta, Categorical, Distribution, Fixed, Gamma
@@ -174,8 +175,6 @@ def _gauss_legendre(count: int) -> tuple[Array, Array]:
 @lru_cache(maxsize=4)
 def sobol_scores(dimension: int, each: int, seed: int, shuffled: bool) -> Array:
     """REPLICATES scrambles of `each` points; `shuffled` to pair them with other Sobol points."""
-    from scipy.stats import qmc
-
     rng = np.random.default_rng([seed, dimension])
     blocks = [
         qmc.Sobol(dimension, rng=rng).random_base2((each - 1).bit_length())[:each]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from scipy import special
@@ -63,7 +62,7 @@ class Cells:
     depth: Array  # (cell,)
     parents: frozenset[str] = frozenset()
 
-    def thinned(self, count: int) -> "Cells":
+    def thinned(self, count: int) -> Cells:
         """Runs of light neighbours, each given to its median cell. For a batch of one."""
         weights = np.exp(self.log_weights[:, 0])
         reached = np.append(0, np.cumsum(weights))
@@ -154,7 +153,7 @@ class Integrated:
         return centre, np.linalg.cholesky(covariance + np.diag(jitter)).T
 
 
-Source: TypeAlias = Draw | Gate | Cells | Integrated
+type Source = Draw | Gate | Cells | Integrated
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,7 +211,7 @@ class Part:
                 reached.update(later.names)
         return found
 
-    def typical(self, moved: Mapping[Source, Array | float] = {}) -> dict[str, Array]:
+    def typical(self, moved: Mapping[Source, Array | float] = frozendict()) -> dict[str, Array]:
         """Values at a central point. `moved` gives draws another score, and grids other points."""
         values: dict[str, Array] = {}
         for source in self.sources:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from bayesspec.arrays import Array
 from bayesspec.errors import SpecError
@@ -16,9 +16,7 @@ from bayesspec.posterior.grid import Grid, Nodes
 from bayesspec.posterior.limits import Stragglers
 from bayesspec.posterior.network import Network
 from bayesspec.posterior.transforms import Bijection
-
-if TYPE_CHECKING:
-    from bayesspec.posterior.averaged import ModelAverage
+lazy from bayesspec.posterior.averaged import ModelAverage
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +65,7 @@ class Loading:
     weights: Array  # (..., element, normal)
 
 
-Normals: TypeAlias = tuple[Array, list[Loading]]  # the mean, and the loadings
+type Normals = tuple[Array, list[Loading]]  # the mean, and the loadings
 
 
 class Gaussian(ABC):
@@ -92,7 +90,7 @@ class OnGrid:
     tilted: Callable[[Callable[[Values], Array]], Grid]
     log_density: Callable[[Array], Array]  # of points (n, d), not normalised
     # The same unknowns integrated afresh, so that this one has a coordinate of its own.
-    led_by: Callable[[str], "OnGrid | None"]
+    led_by: Callable[[str], OnGrid | None]
     # The same density with some unknowns held within intervals; None where it has no mass.
     restricted: Callable[[Mapping[str, Range]], Grid | None]
     made: dict[tuple[object, ...], Nodes] = field(default_factory=dict)
@@ -106,20 +104,20 @@ class Averaged(ABC):
     names: tuple[str, str, str]
 
     @abstractmethod
-    def average(self, accuracy: "Accuracy") -> "ModelAverage": ...
+    def average(self, accuracy: Accuracy) -> ModelAverage: ...
 
     @abstractmethod
-    def top_models(self, accuracy: "Accuracy") -> list[dict[str, Any]]: ...
+    def top_models(self, accuracy: Accuracy) -> list[dict[str, Any]]: ...
 
     @abstractmethod
-    def account(self, accuracy: "Accuracy") -> dict[str, Any]:
+    def account(self, accuracy: Accuracy) -> dict[str, Any]:
         """What it adds to the result's `solver`."""
 
     @abstractmethod
     def warnings(self) -> list[tuple[str, str]]: ...
 
 
-Step: TypeAlias = Forward | Closed | Gaussian | OnGrid | Averaged
+type Step = Forward | Closed | Gaussian | OnGrid | Averaged
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,7 @@ def tilted_tail(posterior: Posterior, parts: Sequence[Part], plain: Estimate) ->
         fine, coarse = (
             _untilted(Part(inward, (tilted,), 1, 1), softness, level) for level in (0, -1)
         )
-    except (SpecError, TooFine):
+    except SpecError, TooFine:
         return None
     scale = np.exp(tilted.grid.log_evidence - source.grid.log_evidence)
     small = scale * fine.mean()

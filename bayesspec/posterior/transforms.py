@@ -49,7 +49,7 @@ class Bijection:
         below = 0 if self.upper is None else np.log(np.maximum(self.upper - x, 0))
         return np.asarray(above - below)
 
-    def element(self, position: int) -> "Bijection":
+    def element(self, position: int) -> Bijection:
         lower, upper = (
             None if end is None else np.ravel(end)[position % np.size(end)]
             for end in (self.lower, self.upper)

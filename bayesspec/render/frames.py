@@ -13,7 +13,7 @@ Record = dict[str, Any]
 NUMBERS = ("mean", "sd", "median", "lower", "upper", "error")
 
 
-def frame(records: "Sequence[Record] | pl.DataFrame") -> pl.DataFrame:
+def frame(records: Sequence[Record] | pl.DataFrame) -> pl.DataFrame:
     """Every record decides a column's type, since the first may all be null."""
     if isinstance(records, pl.DataFrame):
         return records

@@ -16,6 +16,8 @@ from bayesspec.render.subject import Subject
 from bayesspec.render.tables import answer_tables, further_tables
 from bayesspec.render.wording import CLOSE, OPEN, legible, to_within
 from bayesspec.version import __version__
+lazy from bayesspec.render.figures.canvas import styled
+lazy from bayesspec.render.figures.gallery import pictures
 
 
 class Listing(NamedTuple):
@@ -74,9 +76,6 @@ def snippet(subject: Subject) -> str:
 
 def page(subject: Subject, source: str | None = None, figures: str | None = None) -> Page:
     """`source` is the spec as typed, and `figures` a format in which to keep the pictures too."""
-    from bayesspec.render.figures.canvas import styled
-    from bayesspec.render.figures.gallery import pictures
-
     made, drawn = Page(), []
     with styled():
         for picture in pictures(subject):

@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import polars as pl
 
 from bayesspec.analysis.answers import Answers
 from bayesspec.render.titles import title_of
 from bayesspec.result import Result, Summary
 from bayesspec.spec import Spec
-
-if TYPE_CHECKING:
-    import polars as pl
 
 BEFORE = {"posterior": "prior", "predictions": "prior_predictions"}
 
@@ -69,7 +68,7 @@ class Subject:
         return f"{100 * (self.result.level or 0.95):.10g}%"
 
     @property
-    def rows(self) -> "pl.DataFrame | None":
+    def rows(self) -> pl.DataFrame | None:
         """The records of `for_each`."""
         return self.side_tables.get("rows") if self.result.rows else None
 

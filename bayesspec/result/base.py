@@ -1,7 +1,7 @@
 """What the parts of a result share."""
 
 import math
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -48,13 +48,13 @@ def _strict_json(value: Any) -> Any:
 _STRICT = AfterValidator(_strict_json)
 _SCALAR = {"type": ["number", "string", "boolean", "null"]}
 
-_Cell: TypeAlias = Annotated[
+_Cell = Annotated[
     StrictBool | StrictInt | StrictStr | float | None, Field(union_mode="left_to_right")
 ]
-Value: TypeAlias = Annotated[Any, _STRICT, WithJsonSchema(_SCALAR)]
-Loose: TypeAlias = Annotated[dict[str, Any], _STRICT]
-Records: TypeAlias = Annotated[
+Value = Annotated[Any, _STRICT, WithJsonSchema(_SCALAR)]
+Loose = Annotated[dict[str, Any], _STRICT]
+Records = Annotated[
     list[dict[str, _Cell]],
     WithJsonSchema({"type": "array", "items": {"type": "object", "additionalProperties": _SCALAR}}),
 ]
-Interval: TypeAlias = tuple[float | None, float | None]
+Interval = tuple[float | None, float | None]

@@ -75,7 +75,7 @@ class Failure(Part):
     excerpt: str | None = optional("The line as typed, with carets under the mistake.")
 
     @classmethod
-    def of(cls, problem: Problem) -> "Failure":
+    def of(cls, problem: Problem) -> Failure:
         fields = {name: getattr(problem, name) for name in cls.model_fields}
         fields["path"] = ".".join(map(str, problem.path)) or None
         return cls.model_validate({name: _encodable(value) for name, value in fields.items()})

@@ -100,7 +100,7 @@ async def _body(request: Request, limits: Limits) -> bytes:
                 if len(body) > limits.body_mb * MEGABYTE:
                     message = f"the spec is larger than this service's {limits.body_mb:g} MB"
                     raise HTTPException(413, message)
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         message = f"the spec did not arrive within {limits.seconds:g} s"
         raise HTTPException(408, message, {"Connection": "close"}) from None
     return bytes(body)

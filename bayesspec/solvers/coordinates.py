@@ -62,12 +62,12 @@ class Coordinates:
             self.dimension = columns.stop
         self.axes = chained(self.axes, next(iter(self.axes), "")) or self.axes
 
-    def _with(self, axes: dict[str, Axis]) -> "Coordinates":
+    def _with(self, axes: dict[str, Axis]) -> Coordinates:
         changed = copy(self)
         changed.axes = axes
         return changed
 
-    def led_by(self, name: str) -> "Coordinates | None":
+    def led_by(self, name: str) -> Coordinates | None:
         """The same region with a bounded parameter free, and those that bounded it bounded by it.
 
         Its marginal is then that of its own coordinate, which has no corner to integrate over.
@@ -75,7 +75,7 @@ class Coordinates:
         axes = chained(self.axes, name)
         return None if axes is None else self._with(axes)
 
-    def within(self, box: Mapping[str, Range]) -> "Coordinates | None":
+    def within(self, box: Mapping[str, Range]) -> Coordinates | None:
         """The part of the region inside some intervals; None if there is none."""
         axes = dict(self.axes)
         for name, (low, high) in box.items():

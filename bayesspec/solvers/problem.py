@@ -26,7 +26,7 @@ class Problem:
         value = Call("whole", Name(name)) if dist.family == "Dirichlet" else Name(name)
         return Factor(name, value, dist, self.powers.get(name, ONE))
 
-    def given(self, known: Mapping[str, Expr]) -> "Problem":
+    def given(self, known: Mapping[str, Expr]) -> Problem:
         def folded(variable: Variable) -> Variable:
             if needs(variable).isdisjoint(known):
                 return variable

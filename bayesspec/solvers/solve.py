@@ -44,7 +44,7 @@ class Solved:
         False  # a batch shared one rule, which is to be checked against fresh solves
     )
 
-    def absorb(self, other: "Solved") -> None:
+    def absorb(self, other: Solved) -> None:
         self.grids += other.grids
         self.is_shortcut |= other.is_shortcut
         self.methods += other.methods

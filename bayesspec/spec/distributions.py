@@ -1,7 +1,7 @@
 """The three ways to write a distribution: a call, a probability table, or cases."""
 
 from functools import cache
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationInfo, field_validator
 
@@ -36,7 +36,7 @@ def _is_cases(mapping: dict[str, Any]) -> bool:
     return has_one and not all(isinstance(value, str) for value in mapping.values())
 
 
-DistributionSpec: TypeAlias = Annotated[
+DistributionSpec = Annotated[
     Annotated[Text, TEXT]
     | Annotated[Cases, SECTION]
     | Annotated[dict[str, Text], Field(min_length=1), MAPPING],

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -102,18 +102,18 @@ def _whole(value: Any) -> Any:
 
 # Kept as typed. Other YAML readers see numbers and booleans here, so the schema allows them.
 SCALAR_SCHEMA = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
-Text: TypeAlias = Annotated[str, Field(min_length=1), SCALAR_SCHEMA]
-Texts: TypeAlias = Annotated[list[Text], Field(min_length=1)]
-Labels: TypeAlias = Annotated[Texts, AfterValidator(distinct)]
-Names: TypeAlias = Annotated[Labels, BeforeValidator(as_list, json_schema_input_type=Text | Texts)]
-OptionalNames: TypeAlias = Annotated[
+Text = Annotated[str, Field(min_length=1), SCALAR_SCHEMA]
+Texts = Annotated[list[Text], Field(min_length=1)]
+Labels = Annotated[Texts, AfterValidator(distinct)]
+Names = Annotated[Labels, BeforeValidator(as_list, json_schema_input_type=Text | Texts)]
+OptionalNames = Annotated[
     list[Text],
     AfterValidator(distinct),
     BeforeValidator(as_list, json_schema_input_type=Text | list[Text]),
 ]
 WHOLE = BeforeValidator(_whole)
-Fraction: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
-Definition: TypeAlias = Annotated[
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+Definition = Annotated[
     Annotated[Text, TEXT] | Annotated[list[Text], LIST] | Annotated[dict[str, Text], MAPPING],
     by_shape("must be an expression, a list or a table"),
 ]

@@ -1,6 +1,6 @@
 """The `report` section: what to ask of the posterior."""
 
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -104,17 +104,17 @@ def _switch(written: Any) -> Any:
     return {} if written.lower() in ("true", "yes") else None
 
 
-_Probability: TypeAlias = Annotated[
+_Probability = Annotated[
     Probability, BeforeValidator(_bare_event, json_schema_input_type=str | Probability)
 ]
-_Prediction: TypeAlias = Annotated[
+_Prediction = Annotated[
     Prediction,
     BeforeValidator(_bare_distribution, json_schema_input_type=Prediction | DistributionSpec),
 ]
-_Frequentist: TypeAlias = Annotated[
+_Frequentist = Annotated[
     Frequentist | None, BeforeValidator(_switch, json_schema_input_type=bool | Frequentist | None)
 ]
-_Quantiles: TypeAlias = Annotated[
+_Quantiles = Annotated[
     list[Fraction], BeforeValidator(as_list, json_schema_input_type=Fraction | list[Fraction])
 ]
 

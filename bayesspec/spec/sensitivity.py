@@ -1,7 +1,7 @@
 """The `sensitivity` section: tables that solve the model again with something changed."""
 
 from math import prod
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import PydanticCustomError
@@ -52,7 +52,7 @@ class Scenario(Section):
     define: dict[str, Definition] = Field(default={}, description="Definitions to replace.")
 
 
-_Powers: TypeAlias = Annotated[
+_Powers = Annotated[
     list[Annotated[float, Field(ge=0)]],
     Field(min_length=1),
     BeforeValidator(as_list, json_schema_input_type=float | list[float]),
@@ -79,7 +79,7 @@ class Tipping(Section):
     crosses: float = Field(description="The threshold.")
 
 
-_Values: TypeAlias = Annotated[
+_Values = Annotated[
     Annotated[Texts, LIST] | Annotated[Range, SECTION],
     by_shape("must be a list of values or {from, to, steps}", lambda _: True),
 ]
@@ -118,7 +118,7 @@ class Sensitivity(Section):
         return self
 
 
-Sensitivities: TypeAlias = Annotated[
+Sensitivities = Annotated[
     Annotated[Literal["auto"], TEXT] | Annotated[dict[str, Sensitivity], MAPPING],
     by_shape("must be auto, or a mapping of names to tables"),
 ]

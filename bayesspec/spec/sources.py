@@ -1,6 +1,6 @@
 """Where data comes from: values written in the spec, or a file."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -72,19 +72,19 @@ def _names_a_file(mapping: dict[str, Any]) -> bool:
     return isinstance(mapping.get("file"), str)
 
 
-_Cell: TypeAlias = Annotated[str | None, SCALAR_SCHEMA]
-_Column: TypeAlias = Annotated[
+_Cell = Annotated[str | None, SCALAR_SCHEMA]
+_Column = Annotated[
     Annotated[_Cell, TEXT] | Annotated[list[_Cell], LIST],
     by_shape("must be a value or a list of values"),
     BeforeValidator(_null_as_none),
 ]
-InlineSource: TypeAlias = dict[str, _Column]
-Source: TypeAlias = Annotated[
+InlineSource = dict[str, _Column]
+Source = Annotated[
     Annotated[FileSource, SECTION] | Annotated[InlineSource, MAPPING],
     by_shape("must be a file or a mapping of names to values", _names_a_file),
     BeforeValidator(_path_as_file, json_schema_input_type=str | FileSource | InlineSource),
 ]
-Sources: TypeAlias = Annotated[
+Sources = Annotated[
     list[Source],
     BeforeValidator(
         lambda data: data if isinstance(data, list) else [data],

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 from bayesspec.errors import KeyPath, error
 from bayesspec.spec import limits
 
-Tree: TypeAlias = "str | list[Tree] | dict[str, Tree]"
+type Tree = str | list[Tree] | dict[str, Tree]
 _PLAIN = frozenset({float, int, str})  # nearly all of a large spec, so they are taken in passing
 
 

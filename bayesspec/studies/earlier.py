@@ -268,7 +268,7 @@ def _as_call(written: str | dict[str, str], family: str = "Categorical") -> str:
     if any('"' in label and "'" in label for label in written):
         raise not_carried("a label that holds both kinds of quote cannot stand in a call")
     quoted = [f"'{x}'" if '"' in x else f'"{x}"' for x in written]
-    return f"{family}({{{', '.join(map('{}: {}'.format, quoted, written.values()))}}})"
+    return f"{family}({{{', '.join(map('{}: {}'.format, quoted, written.values(), strict=True))}}})"
 
 
 def _as_text(written: str | dict[str, str]) -> str:

@@ -1,9 +1,10 @@
 """Solve each row or group of the data on its own."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import polars as pl
 
 from bayesspec.analysis.job import Job
 from bayesspec.errors import SpecError
@@ -14,13 +15,10 @@ from bayesspec.studies.grouping import Grouping, grouping, needs_own_models, on_
 from bayesspec.studies.table import STATUSES, Table, tabulate
 from bayesspec.studies.tally import FIRST_ROW, Tally
 
-if TYPE_CHECKING:
-    import polars as pl
-
 __all__ = ["joined", "solve_chunk", "solve_table", "survey"]
 
 
-def solve_table(job: Job) -> tuple[dict[str, Any], "pl.DataFrame"]:
+def solve_table(job: Job) -> tuple[dict[str, Any], pl.DataFrame]:
     """The fields of the result, and all the records in memory."""
     chunks, tally, frames = survey(job).chunks(job), Tally(job), []
     for chunk in chunks:
@@ -29,17 +27,13 @@ def solve_table(job: Job) -> tuple[dict[str, Any], "pl.DataFrame"]:
     return tally.fields(), joined(frames).drop(FIRST_ROW)
 
 
-def joined(frames: Iterable["pl.DataFrame"]) -> "pl.DataFrame":
+def joined(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """With every column that any of the chunks has."""
-    import polars as pl
-
     return pl.concat(frames, how="diagonal_relaxed").select(pl.exclude("message"), "message")
 
 
-def solve_chunk(job: Job) -> "pl.DataFrame":
+def solve_chunk(job: Job) -> pl.DataFrame:
     """A record for each row or group: its inputs, status and tracked paths."""
-    import polars as pl
-
     groups = grouping(job)
     source = job.dataset.supplies[groups.source].table
     firsts = groups.order[groups.bounds[:-1]]
@@ -65,7 +59,7 @@ def solve_chunk(job: Job) -> "pl.DataFrame":
     )
 
 
-def _inputs(job: Job, groups: Grouping) -> list["pl.Series"]:
+def _inputs(job: Job, groups: Grouping) -> list[pl.Series]:
     source = job.dataset.supplies[groups.source].table
     if groups.keys:
         names = {key.header or "": key.name for key in groups.keys}

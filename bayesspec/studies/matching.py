@@ -1,9 +1,9 @@
 """Match the records of a `for_each` with those of an earlier one."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import polars as pl
 
 from bayesspec.arrays import Array
 from bayesspec.data import Table
@@ -14,9 +14,7 @@ from bayesspec.model.columns import Columns
 from bayesspec.model.dataset import Dataset
 from bayesspec.spec import Spec
 from bayesspec.studies.saved import Saved
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from bayesspec.data.series import SeriesCells
 
 PATH = ("for_each",)
 
@@ -33,10 +31,6 @@ class Match:
         values = np.append(by_record, np.nan)[self.records]
         cells: Cells = NumberCells(values)
         if np.isnan(values).any():
-            import polars as pl
-
-            from bayesspec.data.series import SeriesCells
-
             text = pl.Series(values, nan_to_null=True).cast(pl.String)
             text = text.str.replace(TWO_READINGS, "${0}0")  # so that 1.234 is never 1234
             cells = SeriesCells(text.fill_null(f"not among the ok records of {self.shown}"))
@@ -46,8 +40,6 @@ class Match:
 
 
 def match(spec: Spec, dataset: Dataset, saved: Saved) -> Match:
-    import polars as pl
-
     if not spec.for_each:
         message = f"{saved.shown} has a posterior for each of its records"
         raise error("spec", message, hint="give this spec the same for_each")
@@ -76,9 +68,7 @@ def match(spec: Spec, dataset: Dataset, saved: Saved) -> Match:
     )
 
 
-def _texts(table: Table, header: str) -> "pl.Series":
-    import polars as pl
-
+def _texts(table: Table, header: str) -> pl.Series:
     codes, levels = table.labels(header)
     return pl.Series([*levels, None], dtype=pl.String).gather(codes)
 

@@ -157,7 +157,7 @@ class Saved:
         keys = list(FAMILIES[family].forms[0].arguments)
         try:
             return {"family": family, **{key: column(f"distribution.{key}") for key in keys}}
-        except (KeyError, SpecError):
+        except KeyError, SpecError:
             mean, sd = column("mean"), column("sd")
         strength = mean * (1 - mean) / sd**2 - 1
         found = {

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from bayesspec.analysis.job import Job
 from bayesspec.analysis.paths import element_names
@@ -24,16 +24,13 @@ from bayesspec.studies.generate import Generator
 from bayesspec.studies.grouping import grouping, on_rows
 from bayesspec.studies.truth import true_values
 
-if TYPE_CHECKING:
-    import polars as pl
-
 MOST_ROWS, MOST_GROUPS = 10_000_000, 5000
 Column = tuple[int, str | None]  # its source and header
 
 
 @dataclass(frozen=True)
 class Simulated:
-    frame: "pl.DataFrame"
+    frame: pl.DataFrame
     truth: dict[str, float | str]  # by element; empty under `for_each`
 
 
@@ -41,7 +38,7 @@ def simulate(
     job: Job,
     rows: int | None = None,
     seed: int = 0,
-    fixed: Mapping[str, str] = {},
+    fixed: Mapping[str, str] = frozendict(),
     posterior: bool = False,
 ) -> Simulated:
     """The data's rows lend their predictors, in order, starting again when they run out."""
@@ -98,8 +95,6 @@ def _by_group(
     job: Job, rows: int, fixed: Mapping[str, str], posterior: bool, rng: np.random.Generator
 ) -> Simulated:
     """Each record has parameters of its own."""
-    import polars as pl
-
     groups = grouping(job)
     supply = job.dataset.supplies[groups.source]
     group_of = np.repeat(np.arange(len(groups)), np.diff(groups.bounds))[np.argsort(groups.order)]
@@ -189,10 +184,8 @@ def _with_outcomes(job: Job, rows: int | None) -> Job:
 
 def _frame(
     job: Job, rows: int, drawn: Mapping[Input, Array], donors: Mapping[Column, Array]
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """`donors` are the rows that a column copies, where they are not the usual ones (-1)."""
-    import polars as pl
-
     columns = {}
     outcomes = {(read.source, read.column): (read, cells) for read, cells in drawn.items()}
     reads = [read for read in job.model.inputs.values() if read.levels]
@@ -221,14 +214,12 @@ def _frame(
     return pl.DataFrame(columns)
 
 
-def _predictor(table: Table, header: str, is_label: bool) -> "pl.Series":
+def _predictor(table: Table, header: str, is_label: bool) -> pl.Series:
     cells: Cells = table.columns[header]
     return cells.series() if is_label or table.is_text(header) else _numbers(table.numbers(header))
 
 
-def _numbers(values: Array) -> "pl.Series":
-    import polars as pl
-
+def _numbers(values: Array) -> pl.Series:
     is_whole = np.all(np.isnan(values) | ((values % 1 == 0) & (np.abs(values) < 2**53)))
     return pl.Series(values, nan_to_null=True).cast(pl.Int64 if is_whole else pl.Float64)
 

@@ -86,7 +86,7 @@ class Sweep:
     def _compiles(self) -> bool:
         try:
             return self.job.model is not None
-        except (NeedsNumber, SpecError):
+        except NeedsNumber, SpecError:
             return False
 
     def changes_data(self) -> bool:

@@ -44,7 +44,7 @@ class Table:
         self.status[records] = STATUSES.index("error")
         self.messages |= dict.fromkeys(map(int, records), message)
 
-    def place(self, records: Array, other: "Table") -> None:
+    def place(self, records: Array, other: Table) -> None:
         self.fill(records, other.columns)
         self.status[records] = other.status
         self.messages |= {int(records[k]): message for k, message in other.messages.items()}

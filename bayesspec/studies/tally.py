@@ -2,7 +2,9 @@
 
 from collections import Counter
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import polars as pl
 
 from bayesspec.analysis.echo import echo
 from bayesspec.analysis.job import Job
@@ -13,9 +15,6 @@ from bayesspec.solvers.fit import describe, fit
 from bayesspec.studies.diagnostics import left_out
 from bayesspec.studies.grouping import grouping, key_columns, needs_own_models, on_rows
 from bayesspec.studies.table import STATUSES
-
-if TYPE_CHECKING:
-    import polars as pl
 
 FIRST_ROW = "first row"  # a column that orders the records, and is not written
 
@@ -28,7 +27,7 @@ class Tally:
         self.solver: dict[str, Any] | None = None
         self.firsts: dict[str, tuple[int, str]] = {}  # by status: the row, and what to say
 
-    def add(self, chunk: Job, records: "pl.DataFrame") -> None:
+    def add(self, chunk: Job, records: pl.DataFrame) -> None:
         for status in STATUSES:
             found = (records["status"] == status).arg_true()
             self.counts[status] += len(found)

@@ -267,7 +267,7 @@ def imperfect_test(rng, _):
 
     def log_likelihood(p, hit, clear):
         chances = p * hit + (1 - p) * (1 - clear), hit, clear
-        return sum(map(stats.binom.logpmf, seen, sizes, chances))
+        return sum(map(stats.binom.logpmf, seen, sizes, chances, strict=True))
 
     def flat():
         return parts.Prior("Beta(1, 1)", stats.uniform(), quadrature.within(0, 1))

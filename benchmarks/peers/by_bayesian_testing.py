@@ -15,4 +15,4 @@ def experiment(na, nb, ya, yb):
     return [best["B"], loss["A"], loss["B"]]
 
 
-report(task, lambda: list(map(experiment, *task["data"].values())))
+report(task, lambda: list(map(experiment, *task["data"].values(), strict=True)))

@@ -28,7 +28,7 @@ def experiments(bench: Bench) -> Iterator[Row]:
     spec = models.experiments(count)
     ours = bench.warm(spec)
     ours = replace(ours, answer=ours.answer.side_tables["rows"][spec["report"]["track"]].rows())
-    truth = np.array(list(map(references.experiment, *spec["data"].values())))
+    truth = np.array(list(map(references.experiment, *spec["data"].values(), strict=True)))
     task = {"data": spec["data"], "repeats": 1}
     peers = [("bayesian-testing", bench.peer("by_bayesian_testing.py", task), 20)]
     job = f"Pr(B > A) and expected loss to 1e-8, {count:,} experiments, warm"

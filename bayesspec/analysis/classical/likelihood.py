@@ -100,7 +100,7 @@ class Likelihood:
         d = self.dimension
         return climbs * 5 * (d * (d + 3) / 2 + 4) * self.cost * 1e-9
 
-    def joined(self, other: "Likelihood") -> "Likelihood":
+    def joined(self, other: Likelihood) -> Likelihood:
         return Likelihood(
             {**self.continuous, **other.continuous},
             {**self.discrete, **other.discrete},

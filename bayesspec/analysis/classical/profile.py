@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+lazy from scipy.optimize.elementwise import find_root
 
 from bayesspec.analysis.classical.maximum import ROUNDS, Maximum
 from bayesspec.arrays import Array
@@ -113,8 +114,6 @@ class Profile:
 
     def interval(self, drop: float) -> tuple[float, float]:
         """The least and greatest values whose log likelihood is within `drop` of the maximum."""
-        from scipy.optimize.elementwise import find_root
-
         maximum, sides, depth = self.maximum, np.array([-1.0, 1.0]), math.sqrt(2 * drop)
         near = maximum.peaks.logs >= maximum.log - drop
         seen = self._t(maximum.peaks.points[near])

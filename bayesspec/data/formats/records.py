@@ -57,7 +57,7 @@ def _regular_records(block: str, lines: int) -> pl.DataFrame | None:
         frame = pl.read_ndjson(block.encode(), infer_schema_length=None).select(
             pl.selectors.by_name(names)
         )
-    except (ValueError, TypeError, RecursionError, pl.exceptions.PolarsError):
+    except ValueError, TypeError, RecursionError, pl.exceptions.PolarsError:
         return None
 
     def cells(kind: type[pl.DataType]) -> int:

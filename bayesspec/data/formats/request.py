@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+
+lazy import polars as pl
 
 from bayesspec.data.names import loose
 from bayesspec.data.notation import Notation, stated_notation
 from bayesspec.errors import Problem, SpecError
 
-if TYPE_CHECKING:
-    import polars as pl
-
-Piece: TypeAlias = "tuple[pl.DataFrame, Notation]"
+type Piece = tuple[pl.DataFrame, Notation]
 
 
 @dataclass(frozen=True)

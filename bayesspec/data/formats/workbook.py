@@ -1,10 +1,11 @@
 """Spreadsheet workbooks."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 import polars as pl
+lazy import fastexcel
+lazy from fastexcel import DType, ExcelReader, ExcelSheet
 
 from bayesspec.data.formats.formula_errors import formula_errors
 from bayesspec.data.formats.layout import (
@@ -18,13 +19,8 @@ from bayesspec.data.formats.request import Piece, Request
 from bayesspec.data.series import as_text, tidy
 from bayesspec.errors import did_you_mean
 
-if TYPE_CHECKING:
-    from fastexcel import DType, ExcelReader, ExcelSheet
-
 
 def read_workbook(request: Request) -> Iterator[Piece]:
-    import fastexcel
-
     try:
         book = fastexcel.read_excel(request.path)
         sheet, header_row, header = _find_table(book, request)
@@ -37,7 +33,7 @@ def read_workbook(request: Request) -> Iterator[Piece]:
     totals.check()
 
 
-def _find_table(book: "ExcelReader", request: Request) -> tuple[str, int, list[str]]:
+def _find_table(book: ExcelReader, request: Request) -> tuple[str, int, list[str]]:
     """The sheet that holds most of the names in use, its header's row, and that row's cells."""
     sheets = book.sheet_names
     if request.sheet is not None and request.sheet not in sheets:
@@ -58,12 +54,12 @@ def _find_table(book: "ExcelReader", request: Request) -> tuple[str, int, list[s
     return best[0]
 
 
-def _load(book: "ExcelReader", sheet: str, kind: "DType", rows: int | None = None) -> "ExcelSheet":
+def _load(book: ExcelReader, sheet: str, kind: DType, rows: int | None = None) -> ExcelSheet:
     """From the sheet's very first row, so that positions are the spreadsheet's own."""
     return book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind)
 
 
-def _cells(book: "ExcelReader", sheet: str, request: Request) -> pl.DataFrame:
+def _cells(book: ExcelReader, sheet: str, request: Request) -> pl.DataFrame:
     """Every cell as text. The library's text rounds numbers, so those are also read as floats."""
     loaded = _load(book, sheet, "string")
     texts, floats = loaded.to_polars(), _load(book, sheet, "float").to_polars()

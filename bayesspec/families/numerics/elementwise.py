@@ -1,15 +1,15 @@
 """Small array tools. Each picks its formula entry by entry, so neighbours never matter."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from bayesspec.arrays import Array
 
 # An array, or the scalar that numpy makes of a result without dimensions.
-Values: TypeAlias = Any
-Formula: TypeAlias = Callable[..., Values]
+type Values = Any
+type Formula = Callable[..., Values]
 
 EPSILON = float(np.finfo(float).eps)
 LARGEST = float(np.finfo(float).max)

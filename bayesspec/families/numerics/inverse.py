@@ -7,7 +7,6 @@ Newton's method on the log tail converges from anywhere.
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from scipy import special
@@ -28,7 +27,7 @@ from bayesspec.families.numerics.saddle import log_beta, log_beta_kernel, log_po
 from bayesspec.families.numerics.search import solve_quantile
 
 # At t, given the shapes: the log cdf, the log density, and the slope of the log density.
-Curves: TypeAlias = Callable[..., tuple[Values, Values, Values]]
+type Curves = Callable[..., tuple[Values, Values, Values]]
 
 _LAST_MISS = 2e-5  # Halley's step cubes it
 _MOST_STEPS = 12

@@ -1,7 +1,6 @@
 """Quantiles of any distribution, by a search that never loses its bracket."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from bayesspec.families.numerics.elementwise import (
     with_complement,
 )
 
-Curve: TypeAlias = Callable[[Array], Values]
+type Curve = Callable[[Array], Values]
 
 # A step of a cdf that should equal p, as a fair coin's does at 0.5, may round to just under it.
 TIE = 1e-13

@@ -65,7 +65,7 @@ def triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(np.nan_to_num(matrix), mode="r"))
 
 
-def designs(factor: Factor, names: frozenset[str], layout: Layout) -> list["Design"]:
+def designs(factor: Factor, names: frozenset[str], layout: Layout) -> list[Design]:
     step = max(1000, MOST_ENTRIES // (layout.width + len(layout.local)))
     if factor.rows <= step or not factor.observed or not rows_are_separate(factor):
         return [Design(factor, names, layout)]

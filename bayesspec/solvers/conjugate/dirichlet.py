@@ -16,7 +16,7 @@ from bayesspec.solvers.blocks import Block, Refusal, refuse_improper
 
 def dirichlet_block(
     variable: Variable, prior: Factor, factors: Sequence[Factor]
-) -> "DirichletBlock | Refusal":
+) -> DirichletBlock | Refusal:
     name = variable.name
     for factor in factors:
         if factor.dist.args.get("p") != Call("whole", Name(name)) or factor.dist.family not in (

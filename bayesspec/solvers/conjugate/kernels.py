@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.families import Beta, Distribution, Gamma, InverseGamma, Normal, Pareto, Power
 from bayesspec.model.ir import Dist
 
-Pair: TypeAlias = tuple[Array, Array]
+type Pair = tuple[Array, Array]
 FLAT = ("Flat", "Uniform")
 
 

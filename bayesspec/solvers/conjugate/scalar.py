@@ -50,7 +50,7 @@ def scalar_block(
     factors: Sequence[Factor],
     sizes: Mapping[str, int],
     scaled: LinearNormal | None = None,
-) -> "ScalarBlock | Refusal":
+) -> ScalarBlock | Refusal:
     """`scaled` is a normal block, already integrated out, whose scale the parameter may be."""
     name, uses, kernels = variable.name, [], []
     for factor in factors:
@@ -287,7 +287,7 @@ class ScalarBlock(Block, Closed):
                     )
                 refuse_improper(bad, self.variable, "the data is too little for its improper prior")
 
-    def _restricted(self, elements: Array | None) -> "tuple[ScalarBlock, Array | None]":
+    def _restricted(self, elements: Array | None) -> tuple[ScalarBlock, Array | None]:
         """The block of just these elements, so that a few of many cost no more than a few."""
         if elements is None or np.array_equal(elements, np.arange(size_of(self.variable) or 0)):
             return self, None

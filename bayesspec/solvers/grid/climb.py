@@ -23,7 +23,7 @@ class Climbers:
     bases: Array  # (m, d, k)
     converged: Array  # (m,)
 
-    def __getitem__(self, rows: Array) -> "Climbers":
+    def __getitem__(self, rows: Array) -> Climbers:
         return Climbers(self.points[rows], self.logs[rows], self.bases[rows], self.converged[rows])
 
 

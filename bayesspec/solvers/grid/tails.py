@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from bayesspec.arrays import Array
 from bayesspec.errors import SpecError, error
 from bayesspec.solvers.grid.target import LOG_RANGE, PLAIN_RANGE, Target
 
-Sizes: TypeAlias = Callable[[Array], Array]
+type Sizes = Callable[[Array], Array]
 
 # Distances past everything known about a coordinate, in factors of e of its parameter.
 DEPTHS = np.array([5.0, 10, 15, 20, 25, 30, 40, 60, 90, 140, 220, 400, 690])
@@ -99,7 +98,7 @@ class Horizon:
     logarithmic: bool
 
     @classmethod
-    def past(cls, known: Array, origin: float, sign: int, logarithmic: bool) -> "Horizon":
+    def past(cls, known: Array, origin: float, sign: int, logarithmic: bool) -> Horizon:
         if logarithmic:
             edge = min(float(np.max(sign * known)), LOG_RANGE - 100)
             return cls(origin, sign, max(edge - sign * origin, 0.0), True)

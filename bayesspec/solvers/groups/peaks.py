@@ -1,14 +1,13 @@
 """The modes of many densities of one variable at once."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.posterior.rules import leading
 
-Curve: TypeAlias = Callable[[Array], Array]  # the log densities; it broadcasts over leading axes
+type Curve = Callable[[Array], Array]  # the log densities; it broadcasts over leading axes
 
 _PATIENCE, _MOST_STEPS = 4, 40
 _SCANNED = 121

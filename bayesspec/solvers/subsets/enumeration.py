@@ -29,7 +29,7 @@ class _Sums:
     spreads: Array  # like `products`, of the covariances
     totals: Array  # over all the nodes: each later predictor's weight out and in, then s's root
 
-    def joined(self, other: "_Sums") -> "_Sums":
+    def joined(self, other: _Sums) -> _Sums:
         unit = max(self.log_unit, other.log_unit)
         a, b = math.exp(self.log_unit - unit), math.exp(other.log_unit - unit)
         return _Sums(

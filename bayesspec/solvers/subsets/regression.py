@@ -43,7 +43,7 @@ class Regression:
     log_prior: Array  # by size
 
     @classmethod
-    def of(cls, columns: Array, weights: Array, g: float, log_prior: Array) -> "Regression":
+    def of(cls, columns: Array, weights: Array, g: float, log_prior: Array) -> Regression:
         """`columns` is (row, predictor and outcome)."""
         rows = float(weights.sum())
         shifted = columns - columns[0]  # so that a constant column is exactly zero

@@ -26,7 +26,7 @@ class Frame:
     stretch: Array
 
     @classmethod
-    def around(cls, centre: Array, factor: Array) -> "Frame":
+    def around(cls, centre: Array, factor: Array) -> Frame:
         # A weak correlation is not worth following: far out, its shear does harm.
         strong = np.abs(factor) >= _WEAK_SHEAR * np.diag(factor)[:, None]
         return cls(centre, factor * strong, np.full(len(centre), _STRETCH))

@@ -22,7 +22,7 @@ class Rows:
     masses: Array  # (lines, K)
 
     @classmethod
-    def of(cls, patch: Patch, axis: int, log_total: float) -> "Rows":
+    def of(cls, patch: Patch, axis: int, log_total: float) -> Rows:
         index = patch.index - patch.index.min(axis=0)
         along = index[:, axis].copy()
         index[:, axis] = 0

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.solvers.grid.lattice.frame import Frame
 
-Emphasis: TypeAlias = Callable[[Array], Array]  # from points, as in `Patch`
+type Emphasis = Callable[[Array], Array]  # from points, as in `Patch`
 
 RIM = 2.0  # the band of log mass, just above the floor, that bounds what lies below it
 

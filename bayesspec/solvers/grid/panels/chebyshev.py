@@ -63,7 +63,7 @@ class Panels:
         heights = np.exp(np.minimum(self.logs + log_cosh(self.positions) + emphasis, 600))
         return np.asarray((heights * _SHARES).sum(axis=1) * (self.highs - self.lows))
 
-    def shaken(self) -> "Panels":
+    def shaken(self) -> Panels:
         """Panels as wrong as these might be, in a way that moves means, sds and tails."""
         masses = self.rough_masses()
         signs = np.where(np.cumsum(masses) - masses > 0.6 * masses.sum(), 1, -1)

@@ -51,7 +51,7 @@ class Margins:
     skew: Array
 
     @classmethod
-    def standardised(cls, stretch: Array, skew: Array) -> "Margins":
+    def standardised(cls, stretch: Array, skew: Array) -> Margins:
         """With mean 0 and variance 1."""
         w = np.exp(stretch**-2.0)
         scale = 1 / (stretch * np.sqrt((w - 1) * (w * np.cosh(2 * skew) + 1) / 2))
@@ -109,7 +109,7 @@ class Component:
     bend: Bend | None = None
 
     @classmethod
-    def around(cls, share: float, normal: Normal, stretch: float = LIGHTEST_STRETCH) -> "Component":
+    def around(cls, share: float, normal: Normal, stretch: float = LIGHTEST_STRETCH) -> Component:
         ones = np.ones(len(normal.mean))
         return cls(share, normal, Margins(0 * ones, ones, stretch * ones, 0 * ones))
 
@@ -123,7 +123,7 @@ class Component:
         logs = self.margins.log_pdfs(y).sum(axis=1) - log_jacobian - self.normal.log_volume
         return np.where(np.isnan(logs), -np.inf, logs)
 
-    def guards(self) -> list["Component"]:
+    def guards(self) -> list[Component]:
         """Heavier-tailed twins, bent and not, that claim no mass and bound the weights."""
         scale = self.margins.scale * (1 + 0.5 / len(self.normal.mean) ** 0.5)
         margins = replace(

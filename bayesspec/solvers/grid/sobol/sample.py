@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
+lazy from scipy.stats import qmc
 
 from bayesspec.arrays import Array
 from bayesspec.posterior.grid import REPLICATES, Nodes
@@ -20,8 +21,6 @@ class NormalStream:
     """Independent scramblings of one Sobol sequence, as standard normal points."""
 
     def __init__(self, dimension: int, rng: np.random.Generator, replicates: int) -> None:
-        from scipy.stats import qmc
-
         self._engines = [qmc.Sobol(dimension, bits=_BITS, seed=rng) for _ in range(replicates)]
 
     def take(self, count: int) -> Array:
@@ -84,7 +83,7 @@ class Sample:
             points = np.where(self.weights[..., None] > 0, points, heaviest)
         return Nodes(points.reshape(self.size, -1), self.weights.ravel() / REPLICATES, True)
 
-    def first(self, count: int) -> "Sample":
+    def first(self, count: int) -> Sample:
         """The first points of each replicate, which are a Sobol rule themselves."""
         parts = (self.points, self.log_ratios, self.log_controls)
         return Sample(self.proposal, *(part[:, :count] for part in parts))
