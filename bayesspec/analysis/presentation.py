@@ -80,7 +80,7 @@ def _by_value(summary: Summary, table: Table, element: int) -> Fields:
 
 def _add_central_values(summary: Summary, found: list[Fields]) -> None:
     """For a count whose tails are too long to list."""
-    if np.max(summary.fields["upper"] - summary.fields["lower"]) >= ALL_LISTED / 2:
+    if not np.max(summary.fields["upper"] - summary.fields["lower"]) < ALL_LISTED / 2:
         return
     first, last = summary.law.quantiles([1e-6, 0.999])[0]
     values = first + np.arange(min(np.max(last - first) + 1, ALL_LISTED))[:, None, None]

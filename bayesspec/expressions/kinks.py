@@ -2,9 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from bayesspec.expressions.evaluate import COMPARISONS
+from bayesspec.expressions.ranges import Range, value_range
 from bayesspec.expressions.structure import LOGIC
 from bayesspec.expressions.tree import Call, Expr, number, walk
 
@@ -28,19 +29,19 @@ def branches(expr: Expr) -> list[Expr]:
     return list(dict.fromkeys(found)) if len(found) <= MOST_BRANCHES else [expr]
 
 
-def switches(expr: Expr) -> list[Expr]:
-    """Expressions at whose zeros this one jumps, bends or has a pole."""
-    found = (branch for switch in _switches(expr, bends=True) for branch in branches(switch))
+def switches(expr: Expr, ranges: Mapping[str, Range] = frozendict()) -> list[Expr]:
+    """Expressions at whose zeros this one jumps, bends or has a pole within the ranges."""
+    found = (branch for switch in _switches(expr, ranges, True) for branch in branches(switch))
     return [switch for switch in dict.fromkeys(found) if switch.names]
 
 
-def _switches(expr: Expr, bends: bool) -> Iterator[Expr]:
+def _switches(expr: Expr, ranges: Mapping[str, Range], bends: bool) -> Iterator[Expr]:
     """Within a comparison a bend does not matter, since each branch is compared."""
     if not isinstance(expr, Call) or not expr.names:
         return
     op, args = expr.op, expr.args
     for arg in args:
-        yield from _switches(arg, bends and op not in COMPARISONS)
+        yield from _switches(arg, ranges, bends and op not in COMPARISONS)
     if op in COMPARISONS:
         yield args[0] - args[1]
     elif op in ("and", "or", "not", "if"):
@@ -54,8 +55,13 @@ def _switches(expr: Expr, bends: bool) -> Iterator[Expr]:
         yield args[0]
     elif op == "floor":
         yield Call("sin", args[0] * math.pi)
-    elif (pole := denominator(expr)) is not None:
+    elif (pole := denominator(expr)) is not None and changes_sign(pole, ranges):
         yield pole
+
+
+def changes_sign(expr: Expr, ranges: Mapping[str, Range]) -> bool:
+    low, high = value_range(expr, ranges)
+    return low < 0 < high
 
 
 def denominator(node: Expr) -> Expr | None:

@@ -12,7 +12,7 @@ from bayesspec.families.finite import Categorical, Fixed
 from bayesspec.families.gamma import Gamma, InverseGamma
 from bayesspec.families.half import HalfCauchy, HalfNormal, HalfStudentT
 from bayesspec.families.intervals import log_probability
-from bayesspec.families.lifetimes import Exponential, Pareto, Weibull
+from bayesspec.families.lifetimes import Exponential, Lomax, Pareto, Weibull
 from bayesspec.families.mixture import Mixture
 from bayesspec.families.numerics.search import solve_quantile
 from bayesspec.families.poisson import Poisson
@@ -58,6 +58,7 @@ __all__ = [
     "LogNormal",
     "Logistic",
     "LogitNormal",
+    "Lomax",
     "Mixture",
     "Multinomial",
     "NegativeBinomial",

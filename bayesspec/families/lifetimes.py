@@ -160,3 +160,37 @@ class Pareto(Lifetime):
 
     def tail_orders(self) -> tuple[Array, Array]:
         return floats(1), self.shape
+
+
+class Lomax(Lifetime):
+    """An exponential whose rate has a gamma distribution. A spec cannot call it."""
+
+    forms = (Form({"shape": POSITIVE, "scale": POSITIVE}, 0),)
+
+    def __init__(self, shape: ArrayLike, scale: ArrayLike) -> None:
+        self.shape, self.scale = floats(shape), floats(scale)
+        self._shifted = Pareto(shape, scale)
+
+    def describe(self) -> None:
+        return None
+
+    def _logpdf(self, x: Values) -> Values:
+        return np.log(self.shape) - np.log(x + self.scale) - self._hazard(x)
+
+    def _hazard(self, x: Values) -> Values:
+        return self.shape * np.log1p(x / self.scale)
+
+    def _time(self, hazard: Values) -> Values:
+        return self.scale * np.expm1(hazard / self.shape)
+
+    def _mean(self) -> Values:
+        return self._shifted._mean() / self.shape
+
+    def _variance(self) -> Values:
+        return self._shifted._variance()
+
+    def _mode(self) -> Values:
+        return np.zeros_like(self.scale)
+
+    def tail_orders(self) -> tuple[Array, Array]:
+        return self._shifted.tail_orders()

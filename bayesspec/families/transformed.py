@@ -10,8 +10,8 @@ from bayesspec.arrays import Array
 from bayesspec.families.base import Form
 from bayesspec.families.domains import POSITIVE, REAL
 from bayesspec.families.family import Family
-from bayesspec.families.moments import interval_moments
 from bayesspec.families.numerics.elementwise import Values, floats
+from bayesspec.families.numerics.logit_normal import logit_normal_moments
 from bayesspec.families.symmetric import Normal
 
 
@@ -79,10 +79,9 @@ class LogitNormal(Family):
         return special.expit(self._normal.quantile(p, q))
 
     @cached_property
-    def _moments_near_zero(self) -> tuple[Values, Values]:
+    def _moments_near_zero(self) -> Array:
         """Of X or 1 - X, whichever is mostly small, since floats are finer near 0."""
-        small = LogitNormal(-np.abs(self.logit_mean), self.logit_sd)
-        return interval_moments(small, *self.support(), centre=special.expit(small.logit_mean))
+        return logit_normal_moments(-np.abs(self.logit_mean), self.logit_sd)
 
     def _mean(self) -> Values:
         mean = self._moments_near_zero[0]

@@ -56,9 +56,9 @@ class Cloud:
     def rank(self) -> int:
         return self.weight.ndim
 
-    def total(self, x: Array | float) -> Array:
+    def total(self, values: Array | float) -> Array:
         """The weighted sum over nodes, shaped (replicate, probe, batch, element)."""
-        weight, x = self.weight, np.asarray(x)
+        weight, x = self.weight, np.asarray(values)
         if max(weight.ndim, x.ndim) == 3:
             return np.asarray(weight * x)[None]
         count = REPLICATES if self.replicated else 1
@@ -259,31 +259,33 @@ class Builder:
     def _sampled(self, cloud: Cloud, sources: list[Source]) -> Cloud:
         grids = [s for s in sources if isinstance(s, Integrated) and s.grid.dimension > 1]
         # The largest grid brings its own points, and the other sources are paired with them.
-        sobol = max(grids, key=lambda source: source.grid.dimension, default=None)
+        carrier = max(grids, key=lambda source: source.grid.dimension, default=None)
         count = REPLICATES * 2 ** (self.level + (8 if self.scheme.line else 10))
-        is_ready = sobol is not None and sobol.grid.method == "sobol"
+        is_ready = carrier is not None and carrier.grid.method == "sobol"
         if not is_ready and self.level > 0 and count * self.cost > 2 * self.accuracy.nodes:
             raise TooFine
-        if sobol is not None:
-            alone = all(source is sobol or isinstance(source, Cells) for source in sources)
+        if carrier is not None:
+            alone = all(source is carrier or isinstance(source, Cells) for source in sources)
             smooth = (
                 self.scheme.line is not None
                 or self.left_out
                 or (not self.jumps and is_smooth(self.part.expr))
             )
             if is_ready:
-                nodes = sobol.nodes(self.level, rough=alone and not smooth)
+                nodes = carrier.nodes(self.level, rough=alone and not smooth)
             else:
-                nodes = sobol.scattered(self.level - 2 * bool(self.scheme.line), self.accuracy.seed)
+                nodes = carrier.scattered(
+                    self.level - 2 * bool(self.scheme.line), self.accuracy.seed
+                )
             count = len(nodes.weights)
-            cloud = cloud.grown(sobol.placed(nodes.points), leading(nodes.weights, 3))
+            cloud = cloud.grown(carrier.placed(nodes.points), leading(nodes.weights, 3))
         else:
             cloud = cloud.grown({}, np.full((count, 1, 1, 1), 1 / count))
         self._afford(cloud, 1)
-        rest = [source for source in sources if source is not sobol]
+        rest = [source for source in sources if source is not carrier]
         drawn = [s for s in rest if not isinstance(s, Gate) and not _is_single(s)]
         each, seed = count // REPLICATES, self.accuracy.seed
-        table = sobol_scores(len(drawn), each, seed, sobol is not None) if drawn else ()
+        table = sobol_scores(len(drawn), each, seed, carrier is not None) if drawn else ()
         own_scores: dict[Source, Array] = dict(zip(drawn, table, strict=True))
         for source in rest:
             cloud = self._at_scores(cloud, source, own_scores.get(source, np.full(1, 0.5)))

@@ -14,8 +14,10 @@ from bayesspec.families import (
     Beta,
     BetaBinomial,
     Distribution,
+    Exponential,
     Gamma,
     InverseGamma,
+    Lomax,
     Mixture,
     NegativeBinomial,
     Normal,
@@ -60,7 +62,25 @@ def simplified(part: Part, stragglers: Stragglers, budget: int = MAX_PARTS) -> I
                 sources = [joined if s is child else s for s in part.sources if s is not parent]
                 yield from simplified(replace(part, sources=tuple(sources)), stragglers, budget)
                 return
-    yield part
+    yield _as_power(part, draws) or part
+
+
+def _as_power(part: Part, draws: list[Draw]) -> Part | None:
+    """A multiple of a power of a gamma variable is another, whose moments are known."""
+    draw, target = draws[-1], Name(draws[-1].name)
+    if len(draws) > 1 or draw.parents or draw is not part.sources[-1] or part.leaf:
+        return None
+    power = power_of(part.expr, draw.name, target.__eq__)
+    if not power or part.expr.names != {draw.name} or not (gamma := _as_gamma_power(draw.make({}))):
+        return None
+    shape, rate, inner = gamma
+    exponent = inner * power
+    rate = rate * evaluate(part.expr, {draw.name: np.ones(1)}) ** (-1 / exponent)
+    if not np.all((rate > 1e-150) & (rate < 1e150) & (evaluate(part.expr, {draw.name: rate}) > 0)):
+        return None
+    law = Power(Gamma(shape, rate), exponent)
+    alone = replace(draw, make=lambda _: law, dist=None)
+    return replace(part, expr=target, sources=(*part.sources[:-1], alone))
 
 
 def _component(part: Part, draw: Draw, k: int, example: Distribution) -> Part:
@@ -82,8 +102,8 @@ def _component(part: Part, draw: Draw, k: int, example: Distribution) -> Part:
 
 def _compound(parent: Draw, child: Draw, typical: Values) -> Make | None:
     own, dist, target = parent.make(typical), child.dist, Name(parent.name)
-    if isinstance(child.make(typical), Normal):
-        return _student(parent, child, typical)
+    if isinstance(child.make(typical), Normal | Exponential):
+        return _over_precision(parent, child, typical)
     if dist is None:
         return None
     trials = dist.args.get("n", ONE)
@@ -125,8 +145,9 @@ def _as_gamma_power(own: Distribution) -> tuple[Array, Array, float] | None:
     return (own.shape, own.rate, 1.0) if isinstance(own, Gamma) else None
 
 
-def _student(parent: Draw, child: Draw, typical: Values) -> Make | None:
-    """A normal whose precision is proportional to a gamma variable is a Student t."""
+def _over_precision(parent: Draw, child: Draw, typical: Values) -> Make | None:
+    """A normal whose precision is proportional to a gamma variable is a Student t. An exponential
+    whose rate is so is a Lomax."""
     if _as_gamma_power(parent.make(typical)) is None or not all(map(is_smooth, child.arguments)):
         return None
 
@@ -134,10 +155,10 @@ def _student(parent: Draw, child: Draw, typical: Values) -> Make | None:
         gamma = _as_gamma_power(parent.make(values))
         assert gamma is not None
         shape, rate, power = gamma
-        normal = child.make(
-            {**values, parent.name: np.atleast_1d(multiple * shape / rate) ** power}
-        )
-        return 2 * shape, normal.mean(), np.sqrt(multiple * normal.variance())
+        own = child.make({**values, parent.name: np.atleast_1d(multiple * shape / rate) ** power})
+        if isinstance(own, Exponential):
+            return shape, np.zeros(()), multiple * shape * own.mean()
+        return 2 * shape, own.mean(), np.sqrt(multiple * own.variance())
 
     _, location, scale = at(typical, 1)
     for multiple in (1e-3, 7.0):
@@ -146,4 +167,6 @@ def _student(parent: Draw, child: Draw, typical: Values) -> Make | None:
             np.abs(mean - location) + np.abs(sd - scale) <= 1e-10 * scale + 1e-13 * np.abs(mean)
         ):
             return None
+    if isinstance(child.make(typical), Exponential):
+        return lambda values: Lomax(*at(values, 1)[::2])
     return lambda values: StudentT(*at(values, 1))

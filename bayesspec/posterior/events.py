@@ -127,7 +127,9 @@ def _finite_logs(part: Part) -> Array:
 
 def _integrated(posterior: Posterior, parts: Sequence[Part], long: bool) -> Estimate:
     aim = tolerances(posterior, parts, False)[0]
-    relative = 1e-2 if any(part.grids for part in parts) else 1e-4
+    is_on_grid = any(part.grids for part in parts)
+    relative = 1e-2 if is_on_grid else 1e-4
+    least = TINY_ON_GRID if is_on_grid and not long else 0  # what is smaller gets another pass
 
     @cache
     def sides(part: Part, scheme: Scheme, level: int) -> tuple[Array, bool, Array | float]:
@@ -151,20 +153,15 @@ def _integrated(posterior: Posterior, parts: Sequence[Part], long: bool) -> Esti
         for part, scheme in zip(parts, schemes, strict=True):
             fine, varies, missed = sides(part, scheme, level)
             value = value + fine.mean(axis=0)
-            error = (
-                error
-                + missed
-                + (
-                    2 * np.abs(fine - sides(part, scheme, level - 1)[0])[0]
-                    if varies
-                    else spread(fine)
-                )
-            )
+            if varies:
+                error = error + missed + 2 * np.abs(fine - sides(part, scheme, level - 1)[0])[0]
+            else:
+                error = error + missed + spread(fine)
         value = np.clip(value, 0, 1)
         if any(scheme.random for scheme in schemes):
             # No point in the event still leaves it a chance: the rule of three.
             return Estimate(value, np.maximum(error, 3 / 2 ** (13 + level) * (error == 0)))
-        return Estimate(value, error, np.clip(value * relative / aim, 1e-290, 1))
+        return Estimate(value, error, np.clip(np.maximum(value, least) * relative / aim, 1e-290, 1))
 
     estimate = refine(posterior, parts, lambda part: schemes_for(part, part.kinks, True), compute)
     # A tail that is right in absolute terms meets the tolerance; its error is stated all the same.

@@ -116,7 +116,9 @@ class _Lowering:
                 kept.append(source)
         groups = max([1, *[self.posterior.sizes.get(name, 1) for name in expr.names]])
         ordered = _discrete_first(kept[::-1])
-        part = Part(lowered, ordered, self.posterior.batch, self._length(expr), groups)
+        known = self.posterior.ranges
+        ranges = {name: known[own] for name in needed if (own := name.split("@")[0]) in known}
+        part = Part(lowered, ordered, self.posterior.batch, self._length(expr), groups, ranges)
         for tracer in self.tracers.values():
             part = tracer.finished(part)
         return part

@@ -9,12 +9,13 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate, fold
-from bayesspec.expressions.kinks import denominator
+from bayesspec.expressions.kinks import changes_sign, denominator
 from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import LinearForm, linear_form
 from bayesspec.expressions.tree import Call, Expr, Name, walk
 from bayesspec.families import Family
 from bayesspec.posterior.cloud import SLIGHT, Builder, Cloud, Scheme, spread
+from bayesspec.posterior.poles import Pole, continued, poles_of
 from bayesspec.posterior.rules import continuous_rule
 from bayesspec.posterior.schemes import Estimate, inherited_error, plain_schemes, refine
 from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
@@ -43,8 +44,13 @@ class _Linear:
     part: Part
     form: LinearForm
     draws: dict[str, Draw]
+    poles: Sequence[Pole] = ()
 
     def moments(self, values: Values) -> tuple[Array, Array]:
+        mean, variance = continued(self.plain_moments, self.poles, values)
+        return mean, variance
+
+    def plain_moments(self, values: Values) -> tuple[Array, Array]:
         mean, variance = evaluate(self.form.offset, values), np.zeros(())
         for name, draw in self.draws.items():
             scale = sum(
@@ -96,15 +102,13 @@ def _linear(part: Part) -> _Linear:
 
 
 def has_pole(posterior: Posterior, expr: Expr, seen: set[str]) -> bool:
-    ranges = posterior.ranges
-    if all(map(math.isfinite, value_range(expr, ranges))):
+    if all(map(math.isfinite, value_range(expr, posterior.ranges))):
         return False
     for node in walk(expr):
-        below = denominator(node)
-        if below is not None and below.names - posterior.discrete:
-            low, high = value_range(below, ranges)
-            if low < 0 < high and not _is_guarded(expr, below):
-                return True
+        if (below := denominator(node)) is None or below.names <= posterior.discrete:
+            continue
+        if changes_sign(below, posterior.ranges) and not _is_guarded(expr, below):
+            return True
     fresh = expr.names - seen
     seen |= fresh
     steps = [step for name in fresh if isinstance(step := posterior.steps.get(name), Forward)]
@@ -202,6 +206,7 @@ def _widened(linear: _Linear) -> tuple[_Linear, Array]:
         part, sources=tuple(s for s in part.sources if s not in linear.draws.values())
     )
     centre = np.nan_to_num(linear.moments(parents.typical())[0])
+    linear = replace(linear, poles=poles_of(linear.plain_moments, parents))
 
     def sizes(source: Integrated, points: Array) -> Array:
         size = linear.sizes(parents.typical({source: points}), centre)

@@ -89,7 +89,8 @@ class Pushforward(Piece):
         x = found[np.argsort(-counts, kind="stable")[:60]].reshape(-1, 1, 1)
         if not len(x):
             return []
-        below = x - 1e-12 * (np.abs(x) + np.median(np.abs(values - x[0])))
+        gaps = np.abs(values - x[0])
+        below = x - 1e-12 * (np.abs(x) + (np.median(gaps[gaps > 0]) if np.any(gaps > 0) else 1))
         at, before = (self.in_chunks(own, False, False)[0] for own in (x, below))
         jump = (at - before).mean(axis=0)
         is_real = jump > 1e-9

@@ -152,7 +152,7 @@ def listed_values(
     if not np.all(high - low <= 64):
         low, high = dist.quantile(np.array(tail)), dist.quantile(np.ones(()), np.array(tail))
     count = np.max(np.where(relevant, high - low, 0)) + 1
-    if not count <= most:
+    if not 0 < count <= most:
         raise TooFine
     return np.asarray(low + leading(np.arange(count), rank))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
-from bayesspec.expressions.kinks import branches
+from bayesspec.expressions.kinks import branches, denominator
 from bayesspec.expressions.structure import is_finite_valued, linear_form
 from bayesspec.expressions.tree import Expr, walk
 from bayesspec.families import Categorical, Fixed, Mixture
@@ -197,7 +197,8 @@ def tolerances(posterior: Posterior, parts: Sequence[Part], random: bool) -> tup
 
 def _is_rough(part: Part) -> bool:
     """Whether anything but one smooth comparison, or one ratio, bends the integrand."""
-    is_simple = getattr(part.expr, "op", None) in ("<", "<=", ">", ">=", "div")
+    is_comparison = getattr(part.expr, "op", None) in ("<", "<=", ">", ">=")
+    is_simple = is_comparison or part.kinks == [denominator(part.expr)]
     if len(part.kinks) > is_simple or any(getattr(n, "op", "") == "sd" for n in walk(part.expr)):
         return True
     for source in part.sources:

@@ -10,6 +10,7 @@ from scipy import special
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values
 from bayesspec.expressions.kinks import switches
+from bayesspec.expressions.ranges import Range
 from bayesspec.expressions.tree import Call, Constant, Expr, Name, number
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
@@ -86,6 +87,11 @@ class Integrated:
     def names(self) -> tuple[str, ...]:
         return self.step.names
 
+    @property
+    def points_name(self) -> str:
+        """Under which the points themselves stand among the values."""
+        return f"#{self.names[0]}'s grid"
+
     def nodes(self, level: int, rough: bool = False) -> Nodes:
         nodes = self.grid.rough_nodes(level) if rough else self.grid.nodes(level)
         if nodes is None:
@@ -117,7 +123,7 @@ class Integrated:
         """The values at points shaped (..., probe, batch, 1, d)."""
         if points.shape[-2] > 1:
             raise TooWide
-        return self.step.values(points[..., 0, :])
+        return self.step.values(points[..., 0, :]) | {self.points_name: points[..., 0, :]}
 
     def placed(self, points: Array, rank: int = 3) -> dict[str, Array]:
         """`at` points (..., d), with `rank` more axes. The same points give the same arrays again,
@@ -165,6 +171,7 @@ class Part:
     batch: int
     width: int  # how many elements the expression has
     groups: int = 1  # how many its parameter has in all
+    ranges: Mapping[str, Range] = frozendict()
 
     @cached_property
     def leaf(self) -> Draw | None:
@@ -196,7 +203,8 @@ class Part:
     def kinks(self) -> list[Expr]:
         """Expressions at whose zeros the expression, or a draw's distribution, is not smooth."""
         arguments = [x for s in self.sources if isinstance(s, Draw) for x in s.arguments]
-        return list(dict.fromkeys(k for x in (*arguments, self.expr) for k in switches(x)))
+        found = (kink for x in (*arguments, self.expr) for kink in switches(x, self.ranges))
+        return list(dict.fromkeys(found))
 
     def moving_ends(self, draw: Draw) -> list[Expr]:
         """The ends of a continuous draw's support that depend on other continuous sources."""

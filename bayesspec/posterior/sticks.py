@@ -87,12 +87,10 @@ def label(
     alias: str, cases: Sequence[tuple[Expr, Simplex | Expr]], levels: tuple[float, ...]
 ) -> Draw:
     """A categorical draw. Each case has a guard, 1 where it applies, and an urn or chances."""
+    guards = [guard for guard, _ in cases]
     found = [
-        (
-            guard,
-            *(own.chances() if isinstance(own, Simplex) else (partial(evaluate, own), own.names)),
-        )
-        for guard, own in cases
+        own.chances() if isinstance(own, Simplex) else (partial(evaluate, own), own.names)
+        for _, own in cases
     ]
     position = Call("position", Name(alias), *map(Constant, levels))
     for guard, own in cases:
@@ -100,10 +98,11 @@ def label(
             own.drawn.append(Call("if", guard, position, Constant(-1)))
 
     def make(values: Values) -> Distribution:
-        p = sum(evaluate(guard, values)[..., None] * own(values) for guard, own, _ in found)
+        pairs = zip(guards, found, strict=True)
+        p = sum(evaluate(guard, values)[..., None] * own(values) for guard, (own, _) in pairs)
         return Categorical(p, np.array(levels))
 
-    parents = frozenset().union(*[guard.names | names for guard, _, names in found])
+    parents = frozenset().union(*[guard.names for guard in guards], *[names for _, names in found])
     return Draw(alias, parents, make, discrete=True)
 
 

@@ -126,8 +126,10 @@ def _advance(
 
     tried = multiples[:1] if (length < 0.3).all() and is_round.all() else multiples
     ahead = points[:, None] + tried[:, None] * (bases @ move[..., None]).transpose(0, 2, 1)
+    reached, in_range = np.full(ahead.shape[:2], -np.inf), (np.abs(ahead) <= density.range).all(2)
+    reached[in_range] = density(ahead[in_range])
     candidates = np.concatenate([points[:, None], ahead, around], axis=1)
-    heights = np.concatenate([logs[:, None], density(ahead), logs[:, None] + change], axis=1)
+    heights = np.concatenate([logs[:, None], reached, logs[:, None] + change], axis=1)
     heights[(np.abs(candidates) > density.range).any(axis=2)] = -np.inf
     best = np.arange(len(rows)), heights.argmax(axis=1)
     state.points[rows], state.logs[rows] = candidates[best], np.maximum(heights[best], logs)
