@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import signal
+import sys
 from functools import cache
 from pathlib import Path
 from typing import get_args
@@ -77,6 +78,11 @@ def command(
 def _load_solvers() -> None:
     """Imports make many objects and no garbage, so the collector never looks at them."""
     gc.disable()
+    importlib.import_module("numpy")
+    # scipy.special asks for all of numpy, even its Fortran compiler and test tools, and uses none.
+    sys.set_lazy_imports("all")
+    importlib.import_module("scipy.special")
+    sys.set_lazy_imports("normal")
     importlib.import_module("bayesspec.batch.runner")
     gc.freeze()
     gc.enable()

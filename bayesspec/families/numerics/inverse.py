@@ -26,11 +26,23 @@ from bayesspec.families.numerics.incomplete import (
 from bayesspec.families.numerics.saddle import log_beta, log_beta_kernel, log_poisson_term
 from bayesspec.families.numerics.search import solve_quantile
 
-# At t, given the shapes: the log cdf, the log density, and the slope of the log density.
-type Curves = Callable[..., tuple[Values, Values, Values]]
+# At t, given the shapes: the log cdf, the log density, and four derivatives of the log density.
+type Curves = Callable[..., tuple[Values, ...]]
 
-_LAST_MISS = 2e-5  # Halley's step cubes it
+_NEAR = 6e-3  # a miss in the log cdf that the series can make up: it leaves the sixth power
 _MOST_STEPS = 12
+
+
+def _series(step: Values, *derivatives: Values) -> tuple[Values, Values]:
+    """Taylor's series of the quantile function, from its first term, and whether it has settled."""
+    first, second, third, fourth = derivatives
+    square = step * step
+    u, v, w, z = first * step, second * square, third * square * step, fourth * square * square
+    from_v = v * (u * (7 / 24 - 23 / 60 * u) + 7 / 120 * v - 1 / 6)
+    from_u = u * (u * (1 / 3 + u * (u / 5 - 1 / 4)) - 1 / 2)
+    factor = 1 + from_u + from_v + w * (11 / 120 * u - 1 / 24) - z / 120
+    size = np.sqrt(np.abs(v)) + np.abs(step)
+    return step * factor, (np.abs(u) < _NEAR) & (np.abs(v) * size * size * size < _NEAR**5)
 
 
 def _invert(curves: Curves, p: Values, start: Values, *shapes: Values) -> Values:
@@ -38,20 +50,19 @@ def _invert(curves: Curves, p: Values, start: Values, *shapes: Values) -> Values
     answer = np.empty_like(start)
     t, target, waiting = start, np.log(p), np.arange(start.size)
     for _ in range(_MOST_STEPS):
-        log_cdf, log_density, slope = curves(t, *shapes)
-        miss = log_cdf - target
-        hazard = np.exp(log_density - log_cdf)
-        newton = miss / hazard
-        halley = 1 - 0.5 * newton * (slope - hazard)
-        step = newton / np.where(np.abs(halley - 1) < 0.5, halley, 1.0)
-        t = t - step
-        answer[waiting] = t
-        unsettled = ~(np.maximum(np.abs(miss), np.abs(halley - 1)) < _LAST_MISS)
-        if not anywhere(unsettled):
-            return answer
-        if not unsettled.all():
-            t, target, waiting = t[unsettled], target[unsettled], waiting[unsettled]
-            shapes = tuple(shape[unsettled] for shape in shapes)
+        log_cdf, log_density, *derivatives = curves(t, *shapes)
+        miss, reach, slope = target - log_cdf, np.exp(log_cdf - log_density), derivatives[0]
+        if anywhere(is_near := np.abs(miss) < _NEAR):
+            step, is_settled = _series(reach * np.expm1(miss), *derivatives)
+            answer[waiting] = t + step
+            if not len(left := np.flatnonzero(~(is_near & is_settled))):
+                return answer
+            t, target, waiting, miss, reach, slope, *rest = (
+                x[left] for x in (t, target, waiting, miss, reach, slope, *shapes)
+            )
+            shapes = tuple(rest)
+        halley = 0.5 * miss * (reach * slope - 1)
+        t = t + miss * reach / (1 + np.where(np.abs(halley) < 0.5, halley, 0.0))
 
     def log_cdf_at(t: Values) -> Values:
         return curves(t, *shapes)[0]
@@ -64,7 +75,9 @@ def _invert(curves: Curves, p: Values, start: Values, *shapes: Values) -> Values
 def _logit_beta_curves(t: Values, a: Values, b: Values, log_norm: Values) -> tuple[Values, ...]:
     x, y = special.expit(t), special.expit(-t)
     point = (a, b, x, y, *log_sigmoids(t))
-    return log_beta_tail(*point), log_beta_kernel(*point, log_norm), a * y - b * x
+    bend = -(a + b) * x * y
+    derivatives = a * y - b * x, bend, bend * (y - x), bend * (1 - 6 * x * y)
+    return log_beta_tail(*point), log_beta_kernel(*point, log_norm), *derivatives
 
 
 def _skewed_beta_start(a: Values, b: Values, p: Values, log_norm: Values) -> Values:
@@ -96,11 +109,12 @@ def logit_beta_quantile(a: Values, b: Values, p: Values, q: Values) -> Values:
     return np.where(lower, t, -t)
 
 
-def _log_gamma_curves(t: Values, a: Values, *, upper: bool) -> tuple[Values, Values, Values]:
+def _log_gamma_curves(t: Values, a: Values, *, upper: bool) -> tuple[Values, ...]:
     """Of log(x / a), negated for the upper tail."""
     sign = -1 if upper else 1
     x = a * np.exp(sign * t)
-    return log_gamma_tail(a, x, upper), log_poisson_term(a, x) + np.log(a), sign * (a - x)
+    derivatives = sign * (a - x), -x, -sign * x, -x
+    return log_gamma_tail(a, x, upper), log_poisson_term(a, x) + np.log(a), *derivatives
 
 
 def _large_gamma_quantile(a: Values, tail: Values, *, upper: bool) -> Values:
