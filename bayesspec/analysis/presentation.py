@@ -46,7 +46,8 @@ def _numbers(summary: Summary, quantiles: list[float], brief: bool) -> list[Fiel
         summary.work_out(["mode", *optional])
         names += ["mode", *[x for x in optional if not np.isnan(summary.fields[x]).all()]]
     width = law.shape[1]
-    columns = [np.broadcast_to(summary.fields[x][0], width).tolist() for x in (*names, *asked)]
+    columns = [summary.fields[x][0].tolist() for x in (*names, *asked)]
+    columns = [column * (width // len(column)) for column in columns]
     found = []
     for row in zip(*columns, strict=True):
         own: Fields = dict(zip(names, map(finite, row), strict=False))

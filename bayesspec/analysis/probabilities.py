@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesspec.analysis.elements import in_pieces
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.tree import Call, Expr
 from bayesspec.model.ir import Event
 from bayesspec.posterior.events import Chance, probability
@@ -38,7 +38,7 @@ def _conditional(posterior: Posterior, event: Expr, given: Expr | None) -> Chanc
     )
     total = np.logaddexp(true.log_true, false.log_true)
     p, q = np.exp(true.log_true - total), np.exp(false.log_true - total)
-    error = np.nan_to_num((q * true.error + p * false.error) / np.exp(total))
+    error = without_nan((q * true.error + p * false.error) / np.exp(total))
     allowed = np.maximum(posterior.accuracy.tolerance or 1e-2, np.maximum(true.error, false.error))
     met = true.met & false.met & (error <= allowed)
     return Chance(true.log_true - total, false.log_true - total, error, met)

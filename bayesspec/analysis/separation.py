@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from bayesspec.analysis.rows import row_counts
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.evaluate import REDUCTIONS, fold
 from bayesspec.expressions.tree import Call, Constant, Expr, Name
 from bayesspec.model.bind import Joint
@@ -58,7 +58,7 @@ def _reads(expr: Expr, sizes: Mapping[str, int], whole: bool) -> list[Read]:
     if not isinstance(expr, Call):
         return [(name, None if whole else np.arange(sizes[name])) for name in expr.names]
     if expr.op == "take" and isinstance(positions := expr.args[1], Constant) and not whole:
-        at = np.nan_to_num(positions.value).astype(np.intp).ravel()
+        at = without_nan(positions.value).astype(np.intp).ravel()
         inner = _reads(expr.args[0], sizes, whole)
         return [(name, own if own is None else own[at % len(own)]) for name, own in inner]
     whole |= expr.op in (*REDUCTIONS, "take", "dot", "whole", "vector", "lag")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Call, Constant, Name
 from bayesspec.model.axes import label_of
@@ -78,7 +78,7 @@ class Summary:
         law = self.law
         if not isinstance(own := law.closed, Marginal):
             return error
-        mean, sd = np.nan_to_num(law.moments.mean), np.nan_to_num(law.moments.sd)
+        mean, sd = without_nan(law.moments.mean), without_nan(law.moments.sd)
         error = own.moment_error * sd + 1e-15 * np.abs(mean)
         if quantiles:
             error = np.full(sd.shape, own.quantile_error(np.array(quantiles)))

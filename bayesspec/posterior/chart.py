@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
-from bayesspec.arrays import Array, clipped
+from bayesspec.arrays import Array, clipped, without_nan
 from bayesspec.posterior.roots import first_true, gather, joined, middle, solve
 
 START = np.array([-6, -4, -3, -2.3, -1.7, -1.1, -0.55, 0, 0.55, 1.1, 1.7, 2.3, 3, 4, 6])[
@@ -224,7 +224,7 @@ def _height(pdf: Array, mass: Array, level: Array | float) -> Array:
         enough = above(half) >= level
         low, high = np.where(enough, half, low), np.where(enough, high, half)
     more, less = above(low), above(high)
-    share = clipped(np.nan_to_num((more - level) / (more - less)), 0, 1)
+    share = clipped(without_nan((more - level) / (more - less)), 0, 1)
     return np.asarray(gather(heights, low) + share * (gather(heights, high) - gather(heights, low)))
 
 

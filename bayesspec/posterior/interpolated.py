@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.families import Distribution
 from bayesspec.posterior.rules import DEEPEST, Rule, leading
 from bayesspec.posterior.sinc import SincLines
@@ -23,7 +23,7 @@ class Interpolated(Distribution):
         self, weights: Array, step: float, centre: Array, scale: Array, bijection: Bijection
     ) -> None:
         """`weights` has the steps on axis 0, and sums to 1 along it."""
-        self.weights, self.step, self.half = np.nan_to_num(weights), step, (len(weights) - 1) / 2
+        self.weights, self.step, self.half = without_nan(weights), step, (len(weights) - 1) / 2
         self.centre, self.scale, self.bijection = centre, scale, bijection
         self.line = np.arange(weights[0].size).reshape(weights.shape[1:])
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayesspec.arrays import Array, clipped
+from bayesspec.arrays import Array, clipped, without_nan
 from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import is_finite_valued
@@ -92,7 +92,7 @@ class Law:
             return found
         mean, sd = (self.column(x) for x in (dist.mean(), np.sqrt(dist.variance())))
         mean, sd = (np.where(np.isfinite(x), x, np.nan) for x in (mean, sd))
-        error = self._inherited * np.nan_to_num(sd) + 1e-15 * np.nan_to_num(np.abs(mean))
+        error = self._inherited * without_nan(sd) + 1e-15 * without_nan(np.abs(mean))
         return Moments(mean, sd, error, np.array(True))
 
     def column(self, values: Array) -> Array:

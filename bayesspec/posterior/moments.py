@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.evaluate import Values, evaluate, fold
 from bayesspec.expressions.kinks import changes_sign, denominator
 from bayesspec.expressions.ranges import value_range
@@ -183,8 +183,8 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
     by_part = {linear.part: linear for linear in linears}
     estimate = refine(posterior, list(by_part), plain_schemes, compute)
     mean, sd = estimate.value
-    inherited = max(inherited_error(posterior, parts), 1e-13) * np.nan_to_num(sd)
-    error = np.maximum(estimate.error.max(axis=0), inherited) + 4e-15 * np.nan_to_num(np.abs(mean))
+    inherited = max(inherited_error(posterior, parts), 1e-13) * without_nan(sd)
+    error = np.maximum(estimate.error.max(axis=0), inherited) + 4e-15 * without_nan(np.abs(mean))
     undefined = np.isnan(mean).any() and any(
         np.any(linear.is_undefined(cloud.values) & (cloud.weight > SLIGHT))
         for linear, cloud in zip(linears, estimate.detail, strict=True)
@@ -205,7 +205,7 @@ def _widened(linear: _Linear) -> tuple[_Linear, Array]:
     parents = replace(
         part, sources=tuple(s for s in part.sources if s not in linear.draws.values())
     )
-    centre = np.nan_to_num(linear.moments(parents.typical())[0])
+    centre = without_nan(linear.moments(parents.typical())[0])
     linear = replace(linear, poles=poles_of(linear.plain_moments, parents))
 
     def sizes(source: Integrated, points: Array) -> Array:
@@ -266,4 +266,4 @@ def _tails(linear: _Linear, cloud: Cloud) -> tuple[Array, Array]:
         converges.append(np.isfinite(last) & (ratio < 0.7))
         rest = last * ratio / (1 - ratio)
         beyond.append(rest + singular * plain.total(np.where(cloud.depth > 1, terms, 0))[0, 0])
-    return np.stack(np.broadcast_arrays(*converges)), np.nan_to_num(np.broadcast_arrays(*beyond))
+    return np.stack(np.broadcast_arrays(*converges)), without_nan(np.broadcast_arrays(*beyond))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.kinks import branches, denominator
 from bayesspec.expressions.structure import is_finite_valued, linear_form
@@ -80,7 +80,7 @@ def _variation(part: Part, scheme: Scheme, exprs: Sequence[Expr]) -> list[Array]
     scores = np.array([0.16, 0.5, 0.84]).reshape(3, 1, 1, 1)
     moved = scores if isinstance(source, Draw) else source.across(scheme.axis)
     values, zeros = part.typical({source: moved}), np.zeros((3, 1, part.batch, part.width))
-    return [np.nan_to_num(_travel(evaluate(expr, values) + zeros)) for expr in exprs]
+    return [without_nan(_travel(evaluate(expr, values) + zeros)) for expr in exprs]
 
 
 def _travel(path: Array) -> Array:
@@ -130,7 +130,7 @@ def _steadiest_axis(source: Integrated, leaf: Draw) -> int:
     points = paths[..., None, None, None, :]
     dist, zeros = leaf.make(source.at(points)), np.zeros(points.shape[:-1])
     changes, moves = (
-        np.nan_to_num(_travel(x + zeros)).reshape(source.grid.dimension, -1).mean(axis=1)
+        without_nan(_travel(x + zeros)).reshape(source.grid.dimension, -1).mean(axis=1)
         for x in (np.log(dist.variance()), dist.mean())
     )
     return int((moves / (changes + 1e-3)).argmax())
@@ -319,7 +319,7 @@ def _distrusted(
 
 def _pooled(estimate: Estimate) -> Estimate:
     """Two rough rules may agree on one element by luck, so each is given the worst one's error."""
-    shares = np.nan_to_num(estimate.error / estimate.unit)
+    shares = without_nan(estimate.error / estimate.unit)
     worst = shares.max(axis=(0, -1), keepdims=True) * estimate.unit
     return replace(estimate, error=np.fmax(estimate.error, worst))
 

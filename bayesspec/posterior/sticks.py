@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from bayesspec.arrays import Array, clipped
+from bayesspec.arrays import Array, clipped, without_nan
 from bayesspec.expressions.evaluate import Values, evaluate, take
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, add
 from bayesspec.families import Beta, Binomial, Categorical, Dirichlet, Distribution
@@ -76,7 +76,7 @@ class Simplex(_Stick):
             weights = weights[..., None, :] + sum(x[..., None] == levels for x in drawn)
             weights = weights * ~np.isin(levels, taken)
             known = [evaluate(own, values)[..., None] for own in shares]
-            rest = np.nan_to_num(weights / weights.sum(axis=-1, keepdims=True))
+            rest = without_nan(weights / weights.sum(axis=-1, keepdims=True))
             given = sum(own * (levels == k) for own, k in zip(known, taken, strict=True))
             return np.asarray(given + rest * np.maximum(1 - sum(known), 0))
 
@@ -119,7 +119,7 @@ class Counts(_Stick):
         p = chance / (ONE - add(*self.shares)) if taken else chance
 
         def binomial(values: Values) -> Distribution:
-            return Binomial(evaluate(n, values), clipped(np.nan_to_num(evaluate(p, values)), 0, 1))
+            return Binomial(evaluate(n, values), clipped(without_nan(evaluate(p, values)), 0, 1))
 
         is_last = len(taken) + 1 == self.size
         if not is_last:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.errors import Problem
 from bayesspec.expressions.evaluate import Values
 from bayesspec.expressions.tree import Call, Constant, Expr, Name
@@ -123,7 +123,7 @@ def positions_of(target: Expr) -> Array | None:
         return None
     positions = target.args[1]
     assert isinstance(positions, Constant)
-    return np.asarray(np.nan_to_num(np.atleast_2d(positions.value)[0]), dtype=np.intp)
+    return np.asarray(without_nan(np.atleast_2d(positions.value)[0]), dtype=np.intp)
 
 
 def same_rows(first: Array | None, second: Array | None) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.errors import SpecError, error
 from bayesspec.expressions.ranges import Range
 from bayesspec.expressions.tree import Constant
@@ -165,7 +165,7 @@ class _Run:
                     for n, x in zip(component.switches, cell, strict=True)
                 )
                 chance = float(np.exp(network.joint(component.switches)[at]).max())
-                result.cell_error += np.nan_to_num(chance * solved.evidence_error)
+                result.cell_error += without_nan(chance * solved.evidence_error)
                 result.cell_tolerance = max(
                     result.cell_tolerance, *[g.tolerance for g in solved.grids]
                 )

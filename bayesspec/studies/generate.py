@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 from scipy import special
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.errors import SpecError, error
 from bayesspec.expressions.evaluate import REDUCTIONS, Values, evaluate, fold
 from bayesspec.expressions.tree import Call, Expr, Name, map_args, walk
@@ -105,7 +105,7 @@ class Generator:
     def fill(self, values: dict[str, Array], by_row: frozenset[str], rows: int) -> None:
         """The rows that a lag conditions on keep the data's values, or start at zero."""
         for target in self.targets.values():
-            self._store(values, target, np.nan_to_num(values[target]), slice(None))
+            self._store(values, target, without_nan(values[target]), slice(None))
         if not self.is_sequential:
             for variable in self.outcomes:
                 first = int(max(map(lagged_rows, variable.dist.expressions()), default=0))

@@ -8,7 +8,7 @@ import polars as pl
 
 from bayesspec.analysis.job import Job
 from bayesspec.analysis.paths import element_names
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.data import Table, inline_table
 from bayesspec.data.cells import Cells, NumberCells
 from bayesspec.errors import error
@@ -64,7 +64,7 @@ def _lent(supply: Supply) -> Array:
     table, positions = supply.table, np.arange(len(supply.table.rows))
     if not supply.repeat or not (header := table.find(supply.repeat)):
         return positions
-    counts = np.nan_to_num(table.numbers(header)).clip(0, MOST_ROWS + 1)
+    counts = without_nan(table.numbers(header)).clip(0, MOST_ROWS + 1)
     if counts.sum() > MOST_ROWS:
         raise error("limit", f"the data's rows are repeated over {MOST_ROWS:,} times", supply.path)
     return np.repeat(positions, counts.astype(np.intp))

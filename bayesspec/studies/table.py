@@ -9,7 +9,7 @@ import numpy as np
 from bayesspec.analysis.answers import Answers
 from bayesspec.analysis.job import Job
 from bayesspec.analysis.paths import Path, default_paths, resolve
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.errors import KeyPath, RecordError, SpecError
 from bayesspec.model.bind import Records
 from bayesspec.model.ir import Model
@@ -169,7 +169,7 @@ class _Filler:
     def _verify(self, chosen: Array, columns: dict[str, Array]) -> None:
         """Solve the most extreme records afresh. If any differs, so is every other one."""
         numbers = {path: x for path, x in columns.items() if x.dtype != object}
-        ends = [pick(np.nan_to_num(x)) for x in numbers.values() for pick in (np.argmin, np.argmax)]
+        ends = [pick(without_nan(x)) for x in numbers.values() for pick in (np.argmin, np.argmax)]
         pilots = np.array(list(dict.fromkeys([0, len(chosen) - 1, *ends]))[:MOST_PILOTS])
         self.fill(chosen[pilots], 1)
         spreads = [x[pilots] for path, x in numbers.items() if path.endswith((".sd", ".upper"))]
@@ -181,7 +181,7 @@ class _Filler:
                 if spreads and path.endswith((".mean", ".lower"))
                 else 1e-2
             )
-            slack = 1e-5 * (np.abs(fresh) + np.nan_to_num(scale) + np.nanstd(np.nan_to_num(x)))
+            slack = 1e-5 * (np.abs(fresh) + without_nan(scale) + np.nanstd(without_nan(x)))
             again |= np.any(
                 (np.isnan(fresh) != np.isnan(x[pilots])) | (np.abs(fresh - x[pilots]) > slack)
             )

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesspec.analysis.classical.maximum import ROUNDS, SECONDS, Maximum
 from bayesspec.analysis.rows import row_counts
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.errors import error
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import ONE, ZERO, Constant, Expr
@@ -104,7 +104,7 @@ def _as_trials(factor: Factor) -> list[tuple[Factor, Array]]:
         single = Dist(family="Binomial", args=dist.args | {"n": ONE})
         counts = {ONE: seen, ZERO: evaluate(dist.args["n"], {}) - seen}
         return [
-            (replace(factor, value=value, dist=single), np.nan_to_num(weight * np.ravel(count)))
+            (replace(factor, value=value, dist=single), without_nan(weight * np.ravel(count)))
             for value, count in counts.items()
         ]
     if dist.family == "Multinomial":

@@ -6,7 +6,7 @@ import numpy as np
 lazy from scipy.optimize.elementwise import find_root
 
 from bayesspec.analysis.classical.maximum import ROUNDS, Maximum
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.ranges import Range
 from bayesspec.expressions.tree import Call, Constant, Expr, Name
 from bayesspec.posterior.transforms import between
@@ -46,7 +46,7 @@ class Profile:
             self._t((self.starts.points[:, None] + x).reshape(-1, steps.shape[2]))
             for x in (steps, -steps)
         )
-        self.slopes = np.nan_to_num((ahead - behind).reshape(steps.shape[:2]) / 0.02)
+        self.slopes = without_nan((ahead - behind).reshape(steps.shape[:2]) / 0.02)
         self.units = np.maximum(np.linalg.norm(self.slopes, axis=1), 1e-300)
 
     def _t(self, points: Array) -> Array:

@@ -12,7 +12,6 @@ type Values = Any
 type Formula = Callable[..., Values]
 
 EPSILON = float(np.finfo(float).eps)
-LARGEST = float(np.finfo(float).max)
 TINY = 1e-290  # near enough to underflow that digits are in doubt
 LOG_2 = float(np.log(2))
 LOG_ROOT_2PI = float(np.log(2 * np.pi) / 2)

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
+from bayesspec.arrays import LARGEST
 from bayesspec.families.numerics.elementwise import (
     EPSILON,
-    LARGEST,
     LOG_ROOT_2PI,
     Values,
     anywhere,

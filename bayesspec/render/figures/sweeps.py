@@ -9,7 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.model import bind
 from bayesspec.render.figures import canvas
 from bayesspec.render.figures.canvas import BLUE, COLOURS, INK, ORANGE, Picture, Plot
@@ -232,7 +232,7 @@ def _tornado(own: Records) -> Plot:
     for axes, path in zip(panels, own.paths, strict=True):
         base = float(baselines[path][0])
         shifts = np.take_along_axis(own.columns(path)[0].reshape(-1, 2), order_by_value, 1) - base
-        order = np.argsort(-np.abs(np.nan_to_num(shifts)).max(axis=1), kind="stable")[:count]
+        order = np.argsort(-np.abs(without_nan(shifts)).max(axis=1), kind="stable")[:count]
         for side, (name, colour) in enumerate((("Lower value", ORANGE), ("Higher value", BLUE))):
             at = np.arange(count) + 0.36 * side - 0.18
             axes.barh(at, shifts[order, side], 0.36, base, color=colour, label=name)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.evaluate import Values, evaluate, fold
 from bayesspec.expressions.structure import LinearForm, linear_form
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, walk
@@ -62,7 +62,7 @@ def owner(target: Expr) -> str:
 def triangle(matrix: Array) -> Array:
     if matrix.shape[-2] <= matrix.shape[-1]:
         return matrix
-    return np.asarray(np.linalg.qr(np.nan_to_num(matrix), mode="r"))
+    return np.asarray(np.linalg.qr(without_nan(matrix), mode="r"))
 
 
 def designs(factor: Factor, names: frozenset[str], layout: Layout) -> list[Design]:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.families import Categorical, Distribution
 from bayesspec.model.factors import Factor
@@ -153,7 +153,7 @@ class Effects:
         centre, scale = self.bulk(prior, bijection, self.shape(values))
         for own_centre, own_scale in zip(*self._own_peaks(centre.shape), strict=True):
             # Where both are normal this is the mode itself.
-            share = np.nan_to_num(1 / (1 + (own_scale / scale) ** 2))
+            share = without_nan(1 / (1 + (own_scale / scale) ** 2))
             starts = np.stack([centre + share * (own_centre - centre), own_centre, centre])
             centre = np.take_along_axis(starts, log_density(starts).argmax(axis=0)[None], 0)[0]
             scale = scale * np.sqrt(np.maximum(1 - share, 0))

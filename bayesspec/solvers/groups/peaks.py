@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.posterior.rules import leading
 
 type Curve = Callable[[Array], Array]  # the log densities; it broadcasts over leading axes
@@ -32,7 +32,7 @@ def climb(log_density: Curve, centre: Array, scale: Array) -> tuple[Array, Array
         left, here, right = log_density(centre + scale * stencil)
         slope, bend = right - left, 4 * (2 * here - left - right)
         concave = (bend > 0) & (bend < np.inf)
-        newton = np.where(concave, slope / bend, 3 * np.sign(np.nan_to_num(slope)))
+        newton = np.where(concave, slope / bend, 3 * np.sign(without_nan(slope)))
         growth = np.where(concave, -np.log(bend) / 2, np.where(np.isfinite(slope), 1.1, -1.6))
         fell = here < best_log - 1
         is_near = (np.abs(newton) < 0.3 * np.exp(growth)) & (np.abs(growth) < 0.3)

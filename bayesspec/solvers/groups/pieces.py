@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import legendre
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.families import Distribution
 from bayesspec.posterior.network import log_sum
 from bayesspec.posterior.roots import solve
@@ -117,7 +117,7 @@ class Piecewise(Distribution):
 
     def __init__(self, pieces: Pieces, bijection: Bijection) -> None:
         self.bijection, self.pieces = bijection, pieces
-        self.masses = np.nan_to_num(np.exp(pieces.log_masses - pieces.log_total))
+        self.masses = without_nan(np.exp(pieces.log_masses - pieces.log_total))
         self.line = np.arange(pieces.knot[0].size).reshape(pieces.knot.shape[1:])
         # From here on, pieces are numbered line by line and from left to right.
         spans = np.array([pieces.knot, pieces.scale, pieces.low, pieces.high])
@@ -154,7 +154,7 @@ class Piecewise(Distribution):
         piece = self._last_at_most(self._starts, u)
         knot, scale, low, high = self._spans[:, piece]
         place = 2 * (np.arcsinh((u - knot) / scale) - low) / (high - low) - 1
-        return piece, np.nan_to_num(place).clip(-1, 1)
+        return piece, without_nan(place).clip(-1, 1)
 
     def _below(self, piece: Array, place: Array) -> Array:
         inside = legendre.legval(place, self._integrals[:, piece], tensor=False)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.families import Distribution, Fixed, Mixture, solve_quantile
 from bayesspec.families.numerics.elementwise import with_complement
 from bayesspec.posterior.averaged import Marginal
@@ -42,7 +42,7 @@ class Blended(Marginal):
         self.moments = mean, float(self.weights @ squares)
         sd = np.sqrt(self.moments[1])
         errors = self.sample.error(np.stack([means / sd, squares / sd**2 / 2]), self.weights)
-        self.moment_error = float(np.nan_to_num(errors).max())
+        self.moment_error = float(without_nan(errors).max())
         self.settled, self.stated = survey.settled, {}
 
     def _summed(self, each: Callable[[Array], Array], x: Array) -> Array:
@@ -68,7 +68,7 @@ class Blended(Marginal):
             offsets, log_slope = stretch(t)
             u = centre + scale * offsets
             slope = scale * np.exp(log_slope + self.bijection.log_slope(u))
-            return np.asarray(np.nan_to_num(self._density(self.bijection.value(u)) * slope))
+            return np.asarray(without_nan(self._density(self.bijection.value(u)) * slope))
 
         values = heights(step * np.arange(-half, half + 1))
         coarse = Interpolated(values, step, centre, scale, self.bijection)

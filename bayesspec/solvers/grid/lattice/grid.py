@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.posterior.grid import REPLICATES, Grid, Lines, Marginal, Nodes
 from bayesspec.posterior.rules import sobol_scores
 from bayesspec.solvers.grid.accuracy import advise
@@ -206,7 +206,7 @@ def _coverage(log_sizes: Array, log_weights: Array, on_rim: Array) -> tuple[Arra
     """The log of each function's mean, and the share of that which comes from the rim."""
     terms = log_sizes + log_weights[:, None]
     log_means = np.where((terms == np.inf).any(axis=0), np.inf, log_sum(terms))
-    return log_means, np.nan_to_num(np.exp(terms[on_rim] - log_means).sum(axis=0))
+    return log_means, without_nan(np.exp(terms[on_rim] - log_means).sum(axis=0))
 
 
 def _emphasis(

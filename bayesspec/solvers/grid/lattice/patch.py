@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.solvers.grid.lattice.frame import Frame
 
 type Emphasis = Callable[[Array], Array]  # from points, as in `Patch`
@@ -127,7 +127,7 @@ class _Keys:
         self.most = self._half - 16
 
     def pack(self, index: Array) -> Array:
-        whole = np.clip(np.nan_to_num(index), -self.most - 8, self.most + 8).astype(np.int64)
+        whole = np.clip(without_nan(index), -self.most - 8, self.most + 8).astype(np.int64)
         return np.asarray((whole + self._half) @ (1 << self._shifts))
 
     def unpack(self, keys: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.solvers.grid.modes import Mode, find_bulk, importance, triangular
 from bayesspec.solvers.grid.sobol.proposal import (
     LIGHTEST_STRETCH,
@@ -79,7 +79,7 @@ def refitted(density: Density, sample: Sample, *, flexible: bool) -> Proposal:
     points, fitted = sample.points.reshape(sample.size, -1), sample.proposal.fitted
     weights = _tempered(sample.log_ratios.ravel(), min(10 * density.dimension, sample.size / 8))
     claims = np.array([np.log(c.share) + c.log_pdf(points) for c in fitted])
-    parts = weights * np.nan_to_num(np.exp(claims - log_sum(claims)))
+    parts = weights * without_nan(np.exp(claims - log_sum(claims)))
     shares = np.maximum(parts.sum(axis=1), 1e-12)
     # Scales come first, so that the other coordinates' spreads can depend on them.
     order = np.argsort(~density.logarithmic, kind="stable")

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 lazy from scipy.stats import qmc
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.posterior.grid import REPLICATES, Nodes
 from bayesspec.solvers.grid.sobol.proposal import Proposal
 from bayesspec.solvers.grid.target import Density, log_sum
@@ -60,7 +60,7 @@ class Sample:
     @cached_property
     def effective_size(self) -> float:
         ratios = np.exp(self.log_ratios - self.log_ratios.max())
-        return float(np.nan_to_num(ratios.sum() ** 2 / (ratios**2).sum()))
+        return float(without_nan(ratios.sum() ** 2 / (ratios**2).sum()))
 
     @cached_property
     def efficiency(self) -> float:
