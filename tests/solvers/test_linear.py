@@ -146,3 +146,32 @@ def test_too_many_parameters_are_refused_before_any_work():
     assert error.code == "unsupported"
     assert "31 parameters" in error.message
     assert "export" in error.hint
+
+
+def test_effects_written_with_their_scale_outside_match_the_centred_ones():
+    model = """
+parameter_space: {{{0}: {{per: g}}, {1}: {{per: h}}}}
+prior: {{a: "Normal(0, 3)", tau: HalfNormal(1), {2}}}
+sampling_model: {{y: "Normal(u[g] - v[h] * x, se)"}}
+"""
+    centred = model.format("u", "v", 'u: "Normal(a, tau)", v: "Normal(0, tau / 2)"')
+    scaled = model.format("zu", "zv", 'zu: "Normal(0, 1)", zv: "Normal(0, 1)"')
+    scaled += "define: {u: a + tau * zu, v: -zv * tau / 2}"
+    first, second = solved(centred, DATA), solved(scaled, DATA)
+    assert second.log_evidence == pytest.approx(first.log_evidence, abs=1e-7)
+    for name in ("tau", "a", "u[3]", "v[1]"):
+        one, other = first.posterior[name], second.posterior[name]
+        assert [other.mean, other.sd, other.upper] == pytest.approx(
+            [one.mean, one.sd, one.upper], abs=1e-6
+        )
+
+
+def test_rounding_at_huge_scales_does_not_take_away_an_sd():
+    result = solved("""
+parameter_space: {z: {per: row}, tau: {lower: 0}}
+prior: {mu: Flat(), tau: Flat(), z: "Normal(0, 1)"}
+define: {theta: mu + tau * z}
+sampling_model: {y: "Normal(theta[row], s)"}
+data: {y: [28, 8, -3, 7, -1, 1, 18, 12], s: [15, 10, 16, 11, 9, 11, 10, 18]}
+""")
+    assert all(6 < result.posterior[f"theta[{k}]"].sd < 9 for k in range(1, 9))

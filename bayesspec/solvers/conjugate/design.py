@@ -83,16 +83,14 @@ class Design:
         self.extra: dict[str, slice] = {}
         wider = residual_form(factor, names | form.offset.names) if form.offset.names else form
         self.common, self.by_row = _split(self.sd, layout.sizes)
-        self.is_fixed = (
-            wider is not None
-            and not any(coefficient.names for coefficient, _ in wider.terms)
-            and not (self.by_row.names or factor.weight.names)
-        )
-        if wider is not None and self.is_fixed:
+        self.multipliers: dict[str, Expr] = {}
+        fixed = wider and _without_multipliers(wider, layout.sizes)
+        self.is_fixed = fixed is not None and not (self.by_row.names or factor.weight.names)
+        if fixed is not None and self.is_fixed:
             start = layout.width
             for name in sorted(form.offset.names):
                 self.extra[name] = slice(start, start := start + layout.sizes.get(name, 1))
-            self.form = wider
+            self.form, self.multipliers = fixed
         local = [target for _, target in self.form.terms if owner(target) in layout.local]
         self.groups: Array | None = None
         if local:
@@ -173,8 +171,19 @@ class Design:
             local = self._collapsed(local[..., groups].mT, values, 2).mT
         if shared is not None:
             shared = self._collapsed(shared, values, 1)
+        if self.multipliers:
+            by_column = self._by_column(values)[..., None, :]
+            local = None if local is None else local * by_column[..., None]
+            shared = None if shared is None else shared * by_column[..., len(self.layout.local) :]
         scale = np.atleast_1d(1 / evaluate(self.common, values))
         return Rows(local, shared, weight, constant, scale)
+
+    def _by_column(self, values: Values) -> Array:
+        layout = self.layout
+        owners = [*layout.local, *[n for n in layout.shared for _ in range(layout.sizes.get(n, 1))]]
+        found = {name: evaluate(own, values) for name, own in self.multipliers.items()}
+        columns = [found.get(name, np.ones(1)) for name in (*owners, "")]
+        return np.concatenate(np.broadcast_arrays(*columns), axis=-1)
 
     def _collapsed(self, rows: Array, values: Values, axes: int) -> Array:
         if not self.extra:
@@ -183,7 +192,8 @@ class Design:
         width = skip + self.layout.width
         constant = rows[..., width - 1]
         for name, columns in self.extra.items():
-            value = values[name][(..., *(None,) * axes, slice(None))]
+            value = values[name] * evaluate(self.multipliers.get(name, ONE), values)
+            value = value[(..., *(None,) * axes, slice(None))]
             constant = constant + (
                 rows[..., skip + columns.start : skip + columns.stop] * value
             ).sum(-1)
@@ -191,8 +201,22 @@ class Design:
         return np.concatenate([unknowns, constant[..., None]], axis=-1)
 
 
+def _without_multipliers(
+    form: LinearForm, sizes: Mapping[str, int]
+) -> tuple[LinearForm, dict[str, Expr]] | None:
+    """Coefficients of data alone, and what multiplies each unknown's, as tau does in tau * z."""
+    terms, multipliers = [], {}
+    for coefficient, target in form.terms:
+        common, rest = _split(coefficient, sizes) if coefficient.names else (ONE, coefficient)
+        if rest.names or multipliers.setdefault(owner(target), common) != common:
+            return None
+        terms.append((rest, target))
+    moving = {name: own for name, own in multipliers.items() if own != ONE}
+    return LinearForm(form.offset, tuple(terms)), moving
+
+
 def _split(sd: Expr, sizes: Mapping[str, int]) -> tuple[Expr, Expr]:
-    """An sd as a factor that all rows share, times the rest."""
+    """An sd, or a coefficient, as a factor that all rows share, times the rest."""
     varies = any(
         (isinstance(node, Constant) and (node.by_row or np.shape(node.value)[-1:] > (1,)))
         or (isinstance(node, Name) and node.name in sizes)
@@ -200,7 +224,10 @@ def _split(sd: Expr, sizes: Mapping[str, int]) -> tuple[Expr, Expr]:
     )
     if not varies:
         return sd, ONE
+    if isinstance(sd, Call) and sd.op == "neg":
+        inner, rest = _split(sd.args[0], sizes)
+        return inner, fold(-rest, {})
     if isinstance(sd, Call) and sd.op in ("mul", "div", "sqrt"):
-        common, rest = zip(*[_split(arg, sizes) for arg in sd.args], strict=True)
-        return fold(Call(sd.op, *common), {}), fold(Call(sd.op, *rest), {})
+        commons, rests = zip(*[_split(arg, sizes) for arg in sd.args], strict=True)
+        return fold(Call(sd.op, *commons), {}), fold(Call(sd.op, *rests), {})
     return ONE, sd

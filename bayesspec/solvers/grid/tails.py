@@ -17,6 +17,7 @@ DEPTHS = np.array([5.0, 10, 15, 20, 25, 30, 40, 60, 90, 140, 220, 400, 690])
 
 _LOG_OVERFLOW = 709.0
 _HOPELESS_DROP = 1e6
+_SPIKE = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class Tail:
 
     def diverges(self, log_sizes: Array) -> Array:
         """Which of the functions, with these (n, k) logs at the points, have no mean."""
+        log_sizes = _before_rounding(log_sizes)
         heights = self.heights[:, None] + log_sizes
         steps = heights[1:] - heights[:-1]
         if not np.count_nonzero((steps >= -self.slack) | (log_sizes[1:] == np.inf)):
@@ -86,6 +88,15 @@ class Tail:
             f"the posterior is improper: its mass grows without limit as {name} {where}",
             hint=f"the data do not hold {name} in on that side; give it a prior that does",
         )
+
+
+def _before_rounding(log_sizes: Array) -> Array:
+    """NaN from a function's first leap that it comes back from: large terms failed to cancel."""
+    is_spike = np.zeros(log_sizes.shape, dtype=bool)
+    least_later = np.fmin.accumulate(np.where(log_sizes > -np.inf, log_sizes, np.nan)[::-1])[::-1]
+    returns = np.abs(least_later[2:] - log_sizes[:-2]) < 1
+    is_spike[1:-1] = (log_sizes[1:-1] > log_sizes[:-2] + _SPIKE) & returns
+    return np.where(np.logical_or.accumulate(is_spike), np.nan, log_sizes)
 
 
 @dataclass(frozen=True)
