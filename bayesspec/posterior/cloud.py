@@ -28,6 +28,7 @@ from bayesspec.posterior.steps import Accuracy
 
 MANY_CELLS = 100_000
 SLIGHT = 1e-11
+SEARCH_COST = 20  # evaluations of an expression, to find its roots along a line
 MOST_AT_ONCE = 500_000  # nodes × records × elements
 
 
@@ -122,13 +123,16 @@ class Builder:
             if len(self.part.continuous) > 1:
                 self._afford(cloud, max(2, len(along.scan) // 20))
             return replace(cloud, line=along, exact=False)
+        if self.part.bulk >= 2 and cloud.rank > 3 and not cloud.replicated:
+            self._afford(cloud, SEARCH_COST)
         return replace(cloud, line=self._closed_line(cloud, line, self.riders))
 
     def _afford(self, cloud: Cloud, count: int) -> None:
         nodes = math.prod(cloud.weight.shape[:-3]) * count
         # The first rule over a single source is always worth having.
         slack = 20 if self.level <= 0 and len(self.part.continuous) <= 2 and cloud.rank == 3 else 1
-        if nodes * self.cost > slack * self.accuracy.nodes and count > 1 and not cloud.replicated:
+        work = nodes * self.cost * self.part.bulk
+        if work > slack * self.accuracy.nodes and count > 1 and not cloud.replicated:
             raise TooFine
         columns = self.part.batch * self.part.width
         if columns > 1 and nodes * columns * self.cost > MOST_AT_ONCE and nodes > 1:

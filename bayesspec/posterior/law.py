@@ -27,6 +27,7 @@ from bayesspec.posterior.schemes import (
     Estimate,
     inherited_error,
     plain_schemes,
+    poorly_served,
     refine,
     schemes_for,
     tolerances,
@@ -216,11 +217,11 @@ class Law:
         centre, scale = self._bulk
         low, high = self.ends
         guess = start_points(centre, scale, low, high, probit(p))
+        accuracy, stragglers = self.posterior.accuracy, self.posterior.accuracy.stragglers
         precision = 1e-11 if self._inherited <= 1e-13 else self._aim / 300
 
         def compute(schemes: tuple[Scheme, ...], level: int) -> Estimate:
             nonlocal guess
-            accuracy = self.posterior.accuracy
             pieces = [piece(*own, level, accuracy) for own in zip(self.parts, schemes, strict=True)]
             law = Approximation(pieces, self.shape)
             found = None if self.discrete else law.polished(p, guess, scale, precision, low, high)
@@ -233,6 +234,9 @@ class Law:
             unit = np.where(np.isnan(self.moments.sd), reach, self.moments.sd)
             return Estimate(guess, np.maximum(error, precision * scale * (error > 0)), unit, law)
 
+        for part in self.parts if self.posterior.batch > 1 else ():
+            if part.leaf is None and part.dimension > 1:
+                stragglers.divide(poorly_served(part, next(self._schemes(part))))
         estimate = refine(self.posterior, self.parts, self._schemes, compute)
         self.met, self._best = self.met & estimate.met, estimate.detail
         if not self._charts and estimate.excess(self._aim / 30).max() <= 1:

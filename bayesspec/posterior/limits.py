@@ -27,6 +27,14 @@ class Apart(Exception):
         self.records = records
 
 
+class Unlike(Exception):
+    """The records in this mask need another rule than the rest, so make a batch of each kind."""
+
+    def __init__(self, mask: Array) -> None:
+        super().__init__(mask)
+        self.mask = mask
+
+
 class Stragglers:
     """The few records of a batch that need more work than the rest, to be solved again later."""
 
@@ -43,6 +51,13 @@ class Stragglers:
         if is_few := bool(marked.mean() <= MOST_STRAGGLING):
             self.records = marked
         return is_few
+
+    def divide(self, kind: Array) -> None:
+        """Part the records, if only some have entries of this kind. Shaped as for `excuse`."""
+        if np.shape(kind)[-2:-1] == self.records.shape:
+            mask = kind.any(axis=-1).reshape(-1, len(self.records)).any(axis=0)
+            if mask.any() and not mask.all():
+                raise Unlike(mask)
 
 
 class TooFine(Exception):

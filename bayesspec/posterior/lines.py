@@ -22,6 +22,7 @@ from bayesspec.posterior.rules import leading, masses, tails_at
 
 SCAN = np.array([0.8, 1.6, 2.4, 3.3, 4.5, 6, 8.2])
 LONG_SCAN = np.array([*SCAN, 12, 18, 26, 37])
+MOST_SATURATED = 6
 MOST_SCANNED = 3_000_000
 Curve = Callable[[Array], Array]
 
@@ -80,7 +81,7 @@ class Line:
             kinks = clipped(kinks, scan[0], scan[-1])
             beside = 1e-13 * np.abs(kinks) + 1e-11 * self.spacing
             scan = np.sort(joined(scan, kinks - beside, kinks, kinks + beside), axis=0)
-        inner = saturated(expr) if self._degree(expr) > 1 else []
+        inner = saturated(expr)[:MOST_SATURATED] if self._degree(expr) > 1 else []
         for branch in [*inner, *(smooth if len(smooth := branches(expr)) > 1 else ())]:
             if branch.names and self.straight(branch) is None:
                 own = self.along(branch)

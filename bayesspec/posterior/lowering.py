@@ -104,7 +104,7 @@ class _Lowering:
             step = self._step(expr.name)
             if isinstance(step, OnGrid) and expr.name not in step.coordinates:
                 self.steps = {**self.steps, expr.name: step.led_by(expr.name) or step}
-        lowered = self.forms.reduce(self.expression(expr), whole=True)
+        lowered = self.forms.fewest(self.expression(expr))
         finite = finite_sources(self.posterior.network, self.cell, tuple(self.finite))
         if finite is None:
             return None
@@ -222,7 +222,7 @@ class _Lowering:
             return self._tracer(step).variable(name, alias, elements)
         if isinstance(step, Gaussian):
             normals = self._given(step.parents, lambda v: step.normals(v, name, elements))
-            self.forms.atoms[alias] = Atom(step.parents, normals, step)
+            self.forms.atoms[alias] = Atom(step.parents, normals, step, elements)
             return Name(alias)
         make = self._given(step.parents, lambda values: step.conditional(values, elements))
         return self._closed(name, alias, step, make, elements)
@@ -288,7 +288,7 @@ class _Lowering:
                     Loading(name, elements, np.sqrt(normal.variance())[..., None])
                 ]
 
-            self.forms.atoms[alias] = Atom(step.parents, normals, name, elements)
+            self.forms.atoms[alias] = Atom(step.parents, normals, name, elements, True)
         else:
             self._declare(Draw(alias, step.parents, make, step.discrete, error=step.error))
         return Name(alias)
@@ -319,7 +319,7 @@ class _Lowering:
             return dist.args["value"]
         if dist.family == "Normal":
             standard = np.zeros(()), [Loading(name, elements, np.ones(1))]
-            self.forms.atoms[alias] = Atom(frozenset(), lambda _: standard, name, elements)
+            self.forms.atoms[alias] = Atom(frozenset(), lambda _: standard, name, elements, True)
             return dist.args["mean"] + dist.args["sd"] * Name(alias)
         dist = dist.map(self.forms.reduce)
         arguments = tuple(

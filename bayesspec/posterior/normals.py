@@ -1,18 +1,20 @@
 """Gather the normal variables of an expression into as few linear forms as it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.expressions.evaluate import COMPARISONS, Values, evaluate
+from bayesspec.expressions.evaluate import COMPARISONS, Values, evaluate, fold
 from bayesspec.expressions.structure import LinearForm, linear_form
-from bayesspec.expressions.tree import ONE, ZERO, Call, Expr, Name, add, map_args
+from bayesspec.expressions.tree import ONE, ZERO, Call, Expr, Name, add, map_args, walk
 from bayesspec.families import Distribution, Normal
 from bayesspec.posterior.sources import Draw
 from bayesspec.posterior.steps import Loading, Normals
+
+FEW_FORMS = 8
 
 
 class Remembered[T]:
@@ -37,12 +39,13 @@ class Atom:
     parents: frozenset[str]
     normals: Callable[[Values], Normals]
     space: object  # atoms of different spaces are independent
-    members: Array | None = None  # and so are those of one space with no member in common
+    groups: Array | None = None  # the elements that it stands for
+    is_separable: bool = False  # its elements are independent of one another
 
     def overlaps(self, other: Atom) -> bool:
-        if self.space != other.space or self.members is None:
+        if self.space != other.space or self.groups is None or not self.is_separable:
             return self.space == other.space
-        return bool(np.any(self.members == other.members))
+        return bool(np.any(self.groups == other.groups))
 
 
 def covariance(first: list[Loading], second: list[Loading]) -> Array:
@@ -57,10 +60,13 @@ def covariance(first: list[Loading], second: list[Loading]) -> Array:
 
 @dataclass(frozen=True)
 class _Conditioned:
-    loadings: list[Loading]
-    row: dict[str, Array]  # of the Cholesky factor, left of the diagonal
     mean: Array
     sd: Array
+    residual: list[Loading]  # of what the earlier forms leave unexplained
+
+    @cached_property
+    def inverse(self) -> Array:
+        return np.where(self.sd > 0, 1 / self.sd, 0.0)
 
 
 Earlier = list[tuple[Draw, Remembered[_Conditioned]]]
@@ -74,6 +80,17 @@ class NormalForms:
         self.atoms: dict[str, Atom] = {}
         self.names: dict[LinearForm, Name] = {}
         self.clusters: list[tuple[list[Atom], Earlier]] = []
+        self.groups: set[tuple[object, int]] = set()
+        self.reuses_groups = False
+
+    def fewest(self, expr: Expr) -> Expr:
+        """`reduce` it whole, or else atom by atom, if it has many more forms than atoms."""
+        atoms = sorted(expr.names.intersection(self.atoms))
+        sums = {node for node in walk(expr) if isinstance(node, Call) and node.op == "add"}
+        mixing = [node for node in sums if len(node.names.intersection(atoms)) > 1]
+        if len(mixing) <= max(len(atoms), FEW_FORMS) or linear_form(expr, self.atoms.keys()):
+            return self.reduce(expr, whole=True)
+        return fold(expr, {name: self.reduce(Name(name), whole=True) for name in atoms})
 
     def reduce(self, expr: Expr, whole: bool = False) -> Expr:
         """The expression with no atom left in it. A `whole` one is a single draw if it can be."""
@@ -112,12 +129,20 @@ class NormalForms:
         self.clusters = [*kept, (members, cluster)]
         return cluster
 
+    def _note_groups(self, atoms: list[Atom]) -> None:
+        groups = {
+            (atom.space, k) for atom in atoms if atom.groups is not None for k in atom.groups.flat
+        }
+        self.reuses_groups |= not self.groups.isdisjoint(groups)
+        self.groups |= groups
+
     def _draw(self, form: LinearForm) -> Name:
         if form in self.names:
             return self.names[form]
         name = self.names[form] = Name(f"~{len(self.names)}")
         arguments = (form.offset, *[coefficient for coefficient, _ in form.terms])
         atoms = [self.atoms[atom.identity] for _, atom in form.terms]
+        self._note_groups(atoms)
         cluster = self._joined(atoms)
         earlier = list(cluster)
         parents = frozenset().union(
@@ -125,7 +150,7 @@ class NormalForms:
             *[atom.parents for atom in atoms],
             *[draw.parents | {draw.name} for draw, _ in earlier],
         )
-        conditioned = Remembered(parents, partial(_condition, form, atoms, earlier))
+        conditioned = Remembered(parents, partial(self._condition, form, atoms, earlier))
 
         def make(values: Values) -> Distribution:
             given = conditioned(values)
@@ -136,31 +161,39 @@ class NormalForms:
         self.declare(draw)
         return name
 
+    def _condition(
+        self, form: LinearForm, atoms: list[Atom], earlier: Earlier, values: Values
+    ) -> _Conditioned:
+        """By Gram-Schmidt."""
+        mean = evaluate(form.offset, values)
+        terms: list[tuple[Array | None, list[Loading]]] = []
+        for (coefficient, _), atom in zip(form.terms, atoms, strict=True):
+            scale = evaluate(coefficient, values)
+            own_mean, loadings = atom.normals(values)
+            mean = mean + scale * own_mean
+            terms.append((None if coefficient == ONE else scale, loadings))
+        loadings = _added(terms)
+        left = variance = covariance(loadings, loadings)
+        # What is one group's own matters to later forms only if one of them uses that group too.
+        terms = [(None, [x for x in loadings if x.members is None or self.reuses_groups])]
+        for draw, conditioned in earlier:
+            other = conditioned(values)
+            entry = covariance(loadings, other.residual) * other.inverse
+            slope = entry * other.inverse
+            mean, left = mean + slope * (values[draw.name] - other.mean), left - entry * entry
+            terms.append((-slope, other.residual))
+        sd = np.sqrt(np.where(left > 1e-14 * variance, left, 0.0) if earlier else variance)
+        return _Conditioned(mean, sd, _added(terms))
 
-def _condition(
-    form: LinearForm, atoms: list[Atom], earlier: Earlier, values: Values
-) -> _Conditioned:
-    mean = evaluate(form.offset, values)
+
+def _added(terms: Iterable[tuple[Array | None, list[Loading]]]) -> list[Loading]:
+    """The loadings of a weighted sum. None is a weight of one."""
     sums: dict[tuple[object, bytes], Loading] = {}
-    for (coefficient, _), atom in zip(form.terms, atoms, strict=True):
-        scale = evaluate(coefficient, values)
-        own_mean, loadings = atom.normals(values)
-        mean = mean + scale * own_mean
+    for scale, loadings in terms:
         for own in loadings:
             key = own.space, b"" if own.members is None else own.members.tobytes()
-            weights = own.weights if coefficient == ONE else scale[..., None] * own.weights
+            weights = own.weights if scale is None else scale[..., None] * own.weights
             if key in sums:
                 weights = weights + sums[key].weights
             sums[key] = Loading(own.space, own.members, weights)
-    loadings = list(sums.values())
-    variance = covariance(loadings, loadings)
-    row: dict[str, Array] = {}
-    for draw, conditioned in earlier:
-        other = conditioned(values)
-        explained = sum(row[name] * entry for name, entry in other.row.items())
-        inverse = np.where(other.sd > 0, 1 / other.sd, 0.0)
-        row[draw.name] = (covariance(loadings, other.loadings) - explained) * inverse
-        mean = mean + row[draw.name] * (values[draw.name] - other.mean) * inverse
-    left = variance - sum(map(np.square, row.values()))
-    sd = np.sqrt(np.where(left > 1e-14 * variance, left, 0.0) if row else variance)
-    return _Conditioned(loadings, row, mean, sd)
+    return list(sums.values())

@@ -35,10 +35,11 @@ class Pushforward(Piece):
         is_pair = part.dimension == 2 and not part.grids and not builder.scheme.random
         if self.bypassed and not is_pair:
             raise TooFine
-        self.moving = is_pair and (
-            self.bypassed
-            or (isinstance(line, Draw) and _has_abrupt_end(line.make(self.cloud.values)))
-        )
+        self.moving = self.bypassed
+        if is_pair and not self.bypassed and isinstance(line, Draw):
+            abrupt = _has_abrupt_end(line.make(self.cloud.values))
+            builder.accuracy.stragglers.divide(abrupt)
+            self.moving = bool(abrupt.any())
         if self.moving:
             builder.jumps = [*part.kinks, *branches(self.expr - LEVEL)]
         if line is part.leaf and isinstance(line, Draw) and not builder.scheme.random:
@@ -113,14 +114,14 @@ def _varying_branches(part: Part) -> set[frozenset[Expr]]:
     return {frozenset(variables(branch)) for branch in branches(part.expr)} - {frozenset()}
 
 
-def _has_abrupt_end(dist: Distribution) -> bool:
+def _has_abrupt_end(dist: Distribution) -> Array:
     """Whether an end of the support is so near the bulk that the density does not fade first."""
     (low, high), (first, second) = (
         dist.support(),
         dist.quantile(np.array([0.1, 0.9]).reshape(2, *(1,) * np.ndim(dist.mean()))),
     )
     near = (second - first) / 4
-    return bool(np.any(dist.cdf(low + near) + dist.sf(high - near) > 1e-7))
+    return np.asarray(dist.cdf(low + near) + dist.sf(high - near) > 1e-7)
 
 
 def _straight(

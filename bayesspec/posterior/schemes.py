@@ -106,6 +106,15 @@ def ranked_lines(part: Part, exprs: Sequence[Expr], discrete_too: bool) -> list[
     return [schemes[k] for k in order[:3] if k == order[0] or shares[k] > 1e-3]
 
 
+def poorly_served(part: Part, scheme: Scheme) -> Array:
+    """The records in which another source would make a much better line than the scheme's."""
+    others = ranked_lines(part, [part.expr], False)
+    if scheme not in others:
+        return np.array(False)
+    moves = np.array([_variation(part, own, [part.expr])[0] for own in others])
+    return moves[others.index(scheme)] < moves.max(axis=0) / 1.5
+
+
 def _condensed(part: Part, line: Draw | None) -> Iterator[Scheme]:
     """Many groups pin their shared parameters down, so each group hardly varies across the grid."""
     is_many = part.groups >= MANY_ELEMENTS and part.width >= FEWEST_POOLED
@@ -149,8 +158,9 @@ def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[S
         if is_event and (not lines or not part.continuous):
             yield Scheme()
     leaves = [s for s in lines if isinstance(s.line, Draw) and not part.descendants(s.line)]
-    if not is_event:  # among many sources, a line is not worth a search for its roots
-        leaves = [s for s in leaves if part.dimension <= FEW or _is_straight(part, s)]
+    if not is_event:  # among many sources or terms, a line is not worth a search for its roots
+        is_light = part.dimension <= FEW and part.bulk < 2
+        leaves = [s for s in leaves if is_light or _is_straight(part, s)]
     is_simple = len(exprs) <= 2 if is_event else len(branches(part.expr)) == 1
     yield replace(leaves[0] if leaves and is_simple else Scheme(), random=True)
 

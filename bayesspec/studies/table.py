@@ -13,7 +13,7 @@ from bayesspec.arrays import Array, without_nan
 from bayesspec.errors import KeyPath, RecordError, SpecError
 from bayesspec.model.bind import Records
 from bayesspec.model.ir import Model
-from bayesspec.posterior.limits import Apart, Stragglers, TooWide
+from bayesspec.posterior.limits import Apart, Stragglers, TooWide, Unlike
 from bayesspec.solvers.fit import fit
 from bayesspec.studies import diagnostics
 
@@ -129,6 +129,9 @@ class _Filler:
             except Apart as apart:
                 self.fill(chosen[apart.records], 1)
                 self.fill(np.delete(chosen, apart.records), step)
+            except Unlike as unlike:
+                self.fill(chosen[unlike.mask], step)
+                self.fill(chosen[~unlike.mask], step)
             except RecordError as failure:
                 for position, problem in failure.by_record.items():
                     self.table.fail([chosen[position]], problem.message)
