@@ -275,7 +275,9 @@ class Builder:
                 or self.left_out
                 or (not self.jumps and is_smooth(self.part.expr))
             )
-            if is_ready:
+            if is_ready and self.part.leaf is not None:
+                nodes = carrier.scattered(self.level, self.accuracy.seed)
+            elif is_ready:
                 nodes = carrier.nodes(self.level, rough=alone and not smooth)
             else:
                 nodes = carrier.scattered(

@@ -108,8 +108,8 @@ class Grid(ABC):
         return None
 
     def scattered(self, level: int, seed: int) -> Nodes | None:
-        """Replicated random points, in two dimensions or more."""
-        return self.nodes(level)
+        """Replicated random points, several thousand at level 0. None in one dimension."""
+        return None
 
     def rough_nodes(self, level: int) -> Nodes | None:
         """A rule for functions with jumps, where there are no lines. Weights may be negative."""

@@ -1,6 +1,7 @@
 """What the three methods mean by an error "in sds", and what they say when it is too large."""
 
 import numpy as np
+from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.posterior.grid import Marginal
@@ -18,9 +19,13 @@ class Yardstick:
         self.median = float(quantiles[2])
         self.sd = float(max((quantiles[-1] - quantiles[0]) / 3.92, 1e-300))
 
-    def interval_error(self, marginal: Marginal) -> float:
+    def interval_error(self, marginal: Marginal, is_log: bool = False) -> float:
         """The larger error of the 2.5% and 97.5% quantiles."""
         errors = marginal.cdf_error(self.interval)
+        if is_log:
+            # A log's long tail is a short stretch of the parameter, such as an sd next to zero.
+            longer = np.abs(self.interval - self.median).argmax()
+            errors[longer] /= min(special.exprel(np.ptp(self.interval)), 4)
         # Where the density vanishes, the next mass is still no farther than a few sds.
         slopes = np.maximum(marginal.pdf(self.interval) * self.sd, 1e-3)
         return float(np.max(errors / np.minimum(slopes, 1)))

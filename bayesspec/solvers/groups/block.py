@@ -20,6 +20,7 @@ from bayesspec.solvers.groups.pieces import Piecewise
 MOST_TABULATED = 1_000_000
 _FINEST = ADAPTIVE + 3
 _FEW_GROUPS = 60
+_FIRST_GAPS = (1e-9, 1e-9, 1e-6, 1e-6, 1e-4)  # by the number of parents, as the tolerance goes
 
 
 class GroupRule(Block, Closed):
@@ -69,7 +70,7 @@ class GroupRule(Block, Closed):
             self.level = max(self.level, self._first_adaptive)
         if self.level < ADAPTIVE:
             # A rough rule would look like noise to the grid, which would spend its budget on it.
-            best, most = own.log_totals(values, _FINEST), 1e-9 if self._is_fine else 1e-6
+            best, most = own.log_totals(values, _FINEST), _FIRST_GAPS[min(len(self.parents), 4)]
             close = (
                 level
                 for level in range(self.level, ADAPTIVE)

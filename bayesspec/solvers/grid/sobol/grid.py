@@ -80,6 +80,14 @@ class SobolGrid(Grid):
         sample = self._sample(level)
         return sample.nodes if sample else None
 
+    def scattered(self, level: int, seed: int) -> Nodes | None:
+        """From the first few thousand points: what is drawn given them varies less than they do."""
+        level -= max(int(np.log2(self._samples[0].size / _FIRST_SIZE)) - 1, 0)
+        while level < (lowest := min(self._samples)):
+            whole = self._samples[lowest]
+            self._samples[lowest - 1] = whole.first(whole.points.shape[1] // 2)
+        return self.nodes(level)
+
     def marginal(self, coordinate: int, level: int) -> Marginal | None:
         sample = self._sample(level)
         return self._marginal(sample, coordinate) if sample else None
@@ -127,7 +135,8 @@ class SobolGrid(Grid):
     def _marginal(self, sample: Sample, coordinate: int) -> SobolMarginal:
         key = sample.size, coordinate
         if key not in self._marginals:
-            self._marginals[key] = SobolMarginal(sample, coordinate, _caution(sample))
+            is_log = bool(self._density.logarithmic[coordinate])
+            self._marginals[key] = SobolMarginal(sample, coordinate, _caution(sample), is_log)
         return self._marginals[key]
 
     def _error(self, sample: Sample, enough: float = np.inf) -> float:

@@ -22,7 +22,7 @@ _POOLED = 13  # neighbouring quantiles, whose variances steady each other
 class SobolMarginal(Marginal):
     """The weighted cdf, less what the same points get wrong about the fitted normal."""
 
-    def __init__(self, sample: Sample, coordinate: int, caution: float) -> None:
+    def __init__(self, sample: Sample, coordinate: int, caution: float, is_log: bool) -> None:
         values = np.ascontiguousarray(sample.points[..., coordinate])
         fitted = sample.proposal.fitted
         means = np.array([c.normal.mean[coordinate] for c in fitted])
@@ -56,9 +56,8 @@ class SobolMarginal(Marginal):
 
         means_and_sds = np.einsum("krn,rn->kr", self.yardstick.moments(values), sample.weights)
         spread = means_and_sds.std(axis=1, ddof=1).max() / np.sqrt(REPLICATES)
-        self.error = float(
-            np.maximum(caution * STANDARD_ERRORS * spread, self.yardstick.interval_error(self))
-        )
+        at_ends = self.yardstick.interval_error(self, is_log)
+        self.error = float(np.maximum(caution * STANDARD_ERRORS * spread, at_ends))
 
     @property
     def tail_lengths(self) -> Array:
