@@ -165,7 +165,7 @@ class _Run:
                     for n, x in zip(component.switches, cell, strict=True)
                 )
                 chance = float(np.exp(network.joint(component.switches)[at]).max())
-                result.cell_error += without_nan(chance * solved.evidence_error)
+                result.cell_error += float(without_nan(chance * solved.evidence_error))
                 result.cell_tolerance = max(
                     result.cell_tolerance, *[g.tolerance for g in solved.grids]
                 )

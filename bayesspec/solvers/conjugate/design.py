@@ -84,7 +84,7 @@ class Design:
         wider = residual_form(factor, names | form.offset.names) if form.offset.names else form
         self.common, self.by_row = _split(self.sd, layout.sizes)
         self.multipliers: dict[str, Expr] = {}
-        fixed = wider and _without_multipliers(wider, layout.sizes)
+        fixed = None if wider is None else _without_multipliers(wider, layout.sizes)
         self.is_fixed = fixed is not None and not (self.by_row.names or factor.weight.names)
         if fixed is not None and self.is_fixed:
             start = layout.width
@@ -205,7 +205,8 @@ def _without_multipliers(
     form: LinearForm, sizes: Mapping[str, int]
 ) -> tuple[LinearForm, dict[str, Expr]] | None:
     """Coefficients of data alone, and what multiplies each unknown's, as tau does in tau * z."""
-    terms, multipliers = [], {}
+    terms = []
+    multipliers: dict[str, Expr] = {}
     for coefficient, target in form.terms:
         common, rest = _split(coefficient, sizes) if coefficient.names else (ONE, coefficient)
         if rest.names or multipliers.setdefault(owner(target), common) != common:
