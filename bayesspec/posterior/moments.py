@@ -266,4 +266,6 @@ def _tails(linear: _Linear, cloud: Cloud) -> tuple[Array, Array]:
         converges.append(np.isfinite(last) & (ratio < 0.7))
         rest = last * ratio / (1 - ratio)
         beyond.append(rest + singular * plain.total(np.where(cloud.depth > 1, terms, 0))[0, 0])
-    return np.stack(np.broadcast_arrays(*converges)), without_nan(np.stack(np.broadcast_arrays(*beyond)))
+    return np.stack(np.broadcast_arrays(*converges)), without_nan(
+        np.stack(np.broadcast_arrays(*beyond))
+    )

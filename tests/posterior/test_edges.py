@@ -133,3 +133,25 @@ report: {predict: {p: "LogitNormal(1, 1 / sqrt(tau))", count: "Binomial(100, p)"
     student = stats.t(4.002, 1, np.sqrt(1.391 / 2.001))
     mean = integrate.quad(lambda x: special.expit(x) * student.pdf(x), -np.inf, np.inf)[0]
     assert result.predictions["count"].mean == pytest.approx(100 * mean, abs=1e-5)
+
+
+def test_an_average_over_many_rows_of_two_normal_parameters():
+    x = np.linspace(-2, 2, 30)
+    found = solved(
+        'prior: {a: "Normal(0.5, 0.3)", b: "Normal(0.2, 0.1)"}\ndefine: {g: mean(exp(a + b * x))}',
+        {"x": x},
+    ).posterior["g"]
+    exact = np.exp(0.5 + 0.2 * x + (0.09 + 0.01 * x**2) / 2).mean()
+    assert found.mean == pytest.approx(exact, abs=1e-7)
+
+
+@pytest.mark.parametrize("event", ["u[1] < u[2] < u[3]", "max(u[2], u[3]) < u[1]"])
+def test_events_of_effects_that_share_a_mean(event):
+    result = solved(
+        'parameter_space: {u: {per: row}}\nprior: {m: "Normal(0, 5)", u: "Normal(m, 1)"}\n'
+        f'sampling_model: {{y: "Normal(u[row], 1)"}}\nreport: {{probabilities: {{e: "{event}"}}}}',
+        {"y": np.zeros(6)},
+    )
+    found = result.probabilities["e"]
+    by_symmetry = 1 / 3 if "max" in event else 1 / 6
+    assert [found.prior, found.posterior] == pytest.approx([by_symmetry] * 2, abs=1e-4)

@@ -78,3 +78,23 @@ def test_groups_with_the_same_rows_count_once_each():
     assert result.log_evidence == pytest.approx(np.log(0.02 * weights.sum()), abs=1e-6)
     found = [result.posterior[f"effect[s{k}]"].mean for k in range(70)]
     assert found == pytest.approx(means, abs=1e-6)
+
+
+def test_differences_between_arms_of_very_unequal_sizes():
+    n = np.array([[4, 90_000, 300, 12, 50_000], [70_000, 6, 400, 9, 60_000]])
+    y = np.array([[0, 4500, 15, 1, 2500], [3800, 1, 25, 0, 3100]])
+    result = bayesspec.solve(
+        {
+            "prior": {"a": "Beta(1, 1)", "b": "Beta(1, 1)"},
+            "sampling_model": {"ya": "Binomial(na, a)", "yb": "Binomial(nb, b)"},
+            "define": {"gain": "b - a"},
+            "data": {"na": n[0], "nb": n[1], "ya": y[0], "yb": y[1]},
+            "for_each": "row",
+        }
+    )
+    assert result.status == "ok"
+    x = np.linspace(0, 1, 200_001)
+    for k, upper in enumerate(result.table()["posterior.gain.upper"]):
+        a, b = (stats.beta(1.0 + y[arm, k], 1.0 + n[arm, k] - y[arm, k]) for arm in (0, 1))
+        below = integrate.simpson(a.pdf(x) * b.cdf(x + upper), x=x)
+        assert below == pytest.approx(0.975, abs=1e-6)
