@@ -126,6 +126,7 @@ def experiments(count: int) -> Spec:
         "sampling_model": {"ya": "Binomial(na, a)", "yb": "Binomial(nb, b)"},
         "data": dict(zip(("na", "nb", "ya", "yb"), [*n.tolist(), *y.tolist()], strict=True)),
         "for_each": "row",
+        "solver": {"tolerance": 1e-8},
         "report": {
             "probabilities": {"better": "b > a"},
             "decisions": {"ship": {"losses": {"A": "max(b - a, 0)", "B": "max(a - b, 0)"}}},
