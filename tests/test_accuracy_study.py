@@ -28,6 +28,11 @@ def test_a_slice_of_the_study_keeps_every_promise():
     assert {o.method for o in outcomes} == report.OWED.keys()
 
 
+def test_ground_that_lies_beyond_another_modes_counts_in_the_sd():
+    outcome = study.judge(study.make("few.signal.3", 5))
+    assert outcome.status == "ok" and all(check.covered for check in outcome.checks)
+
+
 def test_the_study_has_five_hundred_models():
     assert len(set(study.names())) >= 500
 

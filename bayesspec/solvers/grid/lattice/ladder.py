@@ -11,13 +11,14 @@ from bayesspec.solvers.grid.lattice.outskirts import Outskirts
 from bayesspec.solvers.grid.lattice.patch import Emphasis, Filler, Lattice, Patch
 from bayesspec.solvers.grid.lattice.reframe import matching_spacing, rival_frames
 from bayesspec.solvers.grid.lattice.rule import Rule
-from bayesspec.solvers.grid.target import Density
+from bayesspec.solvers.grid.target import Density, spread_evenly
 
 SHRINK = 0.7
 
 _PILOT_SPACING = {2: 0.85, 3: 0.85, 4: 1.1, 5: 1.2}
 _SHORTER_STRETCHES = (2.5, 1.2)
 _MOST_NODES = 2_500_000
+_BORDER_POINTS = 1000
 _TRIAL_ROOM = 20  # times a rule's size, that must be left to try another frame
 _IRRATIONALS = np.sqrt([2, 3, 5, 7, 11])
 
@@ -93,10 +94,8 @@ class Ladder:
         drop = rule.drop + float(np.clip(excess, 0.5, 4))
         limit = int(max(self._room(), 2 * expected * anyway))
         patches = [
-            self._refill(
-                part, patch, patch.lattice.frame, patch.lattice.spacing * shrink, drop, limit
-            )
-            for part, (patch, shrink) in enumerate(zip(rule.all_patches, shrinks, strict=True))
+            self._refill(part, rule, patch.lattice.frame, patch.lattice.spacing * by, drop, limit)
+            for part, (patch, by) in enumerate(zip(rule.all_patches, shrinks, strict=True))
         ]
         finer = Rule(patches, drop)
         rule.release()
@@ -113,7 +112,7 @@ class Ladder:
                     continue
                 patches = list(rule.all_patches)
                 limit = 3 * len(patch.index)
-                patches[part] = self._refill(int(part), patch, frame, spacing, rule.drop, limit)
+                patches[part] = self._refill(int(part), rule, frame, spacing, rule.drop, limit)
                 rival = Rule(patches, rule.drop)
                 # A frame that looks smooth because it has lost mass is no better.
                 if rival.closed and rival.log_evidence > rule.log_evidence - 0.3:
@@ -132,11 +131,15 @@ class Ladder:
         return Rule(patches, rule.drop)
 
     def _refill(
-        self, part: int, patch: Patch, frame: Frame, spacing: Array, drop: float, limit: int
+        self, part: int, rule: Rule, frame: Frame, spacing: Array, drop: float, limit: int
     ) -> Patch:
-        lattice = self._lattice(frame, spacing)
+        lattice, patch = self._lattice(frame, spacing), rule.all_patches[part]
         modes = [mode.point for mode in self.territories.groups[part]]
         known = [patch.points[patch.inside], np.array(modes), self._outskirts.seeds]
+        if len(rule.patches) > 1:
+            # A territory may have a piece beyond another's, which only that one's fill comes near.
+            border = spread_evenly(rule.points[rule.on_rim], _BORDER_POINTS)
+            known.append(border[np.asarray(self.territories.log_share(part, border)) > -3])
         seeds = lattice.nearest(np.concatenate(known))
         return self._fillers[part].fill(lattice, seeds, drop, limit)
 
