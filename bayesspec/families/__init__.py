@@ -1,7 +1,7 @@
 """Distributions: the named families, the ways to combine them, and how a spec calls them."""
 
 from bayesspec.families.base import Distribution, Domain, Form, Violations
-from bayesspec.families.beta import Beta
+from bayesspec.families.beta import Beta, BetaLogit
 from bayesspec.families.calls import match_form, signature
 from bayesspec.families.catalogue import FAMILIES, find_family
 from bayesspec.families.censored import Censored
@@ -31,6 +31,7 @@ __all__ = [
     "Bernoulli",
     "Beta",
     "BetaBinomial",
+    "BetaLogit",
     "Binomial",
     "Categorical",
     "Cauchy",

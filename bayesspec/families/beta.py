@@ -1,4 +1,4 @@
-"""The beta distribution."""
+"""The beta distribution, and its log odds."""
 
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from bayesspec.arrays import Array
 from bayesspec.families.base import Form, Violations
 from bayesspec.families.domains import OPEN_UNIT, POSITIVE
 from bayesspec.families.family import Family
-from bayesspec.families.numerics.elementwise import Values, floats, times_log
+from bayesspec.families.numerics.elementwise import Values, floats, log_sigmoids, times_log
 from bayesspec.families.numerics.incomplete import beta_tail, log_beta_tail
 from bayesspec.families.numerics.inverse import logit_beta_quantile
 from bayesspec.families.numerics.saddle import PLAIN_LIMIT, log_beta, log_beta_kernel, refine
@@ -88,3 +88,35 @@ class Beta(Family):
 
     def tail_orders(self) -> tuple[Array, Array]:
         return self.a, self.b
+
+
+class BetaLogit(Family):
+    """Log odds keep their digits at both ends. A spec cannot call it."""
+
+    forms = (Form({"a": POSITIVE, "b": POSITIVE}, 0),)
+
+    def __init__(self, a: ArrayLike, b: ArrayLike) -> None:
+        self.a, self.b = floats(a), floats(b)
+
+    def describe(self) -> None:
+        return None
+
+    def _logpdf(self, x: Values) -> Values:
+        point = special.expit(x), special.expit(-x), *log_sigmoids(x)
+        return log_beta_kernel(self.a, self.b, *point, log_beta(self.a, self.b))
+
+    def _log_tail(self, x: Values, upper: bool) -> Values:
+        a, b, x = (self.b, self.a, -x) if upper else (self.a, self.b, x)
+        return log_beta_tail(a, b, special.expit(x), special.expit(-x), *log_sigmoids(x))
+
+    def _quantile(self, p: Values, q: Values) -> Values:
+        return logit_beta_quantile(self.a, self.b, p, q)
+
+    def _mean(self) -> Values:
+        return special.digamma(self.a) - special.digamma(self.b)
+
+    def _variance(self) -> Values:
+        return special.polygamma(1, self.a) + special.polygamma(1, self.b)
+
+    def _mode(self) -> Values:
+        return np.log(self.a) - np.log(self.b)

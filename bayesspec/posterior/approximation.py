@@ -48,7 +48,7 @@ class Approximation:
             value = value + np.zeros(self.shape)
             before = merged.get(value.tobytes(), (value, np.zeros(self.shape)))[1]
             merged[value.tobytes()] = value, before + chance
-        return [atom for atom in merged.values() if np.any(atom[1] > 0)]
+        return [atom for atom in merged.values() if np.any((atom[1] > 0) & np.isfinite(atom[0]))]
 
     @cached_property
     def continuous_mass(self) -> Array:

@@ -26,6 +26,7 @@ from bayesspec.families import (
 )
 from bayesspec.posterior.extremes import with_extreme
 from bayesspec.posterior.limits import Stragglers
+from bayesspec.posterior.odds import with_log_odds
 from bayesspec.posterior.sources import Draw, Gate, Part
 from bayesspec.posterior.tabulated import with_tabulated
 
@@ -34,7 +35,7 @@ Make = Callable[[Values], Distribution]
 
 
 def simplified(part: Part, stragglers: Stragglers, budget: int = MAX_PARTS) -> Iterator[Part]:
-    part = with_tabulated(part)
+    part = with_tabulated(with_log_odds(part))
     draws = [source for source in part.sources if isinstance(source, Draw)]
     is_alone = draws == [part.leaf] and len(part.sources) == 1
     if not draws or is_alone or (len(draws) == 1 and draws[0].is_normal):

@@ -179,11 +179,13 @@ class Law:
             values, error = inner.quantiles(
                 probabilities if function.rising else (1 - p).ravel().tolist()
             )
-            self.met = self.met & inner.met
             x, *beside = (function(clipped(values + k * error, *inner.ends)) for k in (0, -1, 1))
-            return x, np.fmax.reduce(
-                np.abs(np.subtract(beside, x)) + 1e-14 * np.abs(x), axis=(0, 1)
-            )
+            error = np.fmax.reduce(np.abs(np.subtract(beside, x)) + 1e-14 * np.abs(x), axis=(0, 1))
+            # Next to a pole, the argument's error may be all that there is of the gap.
+            if not np.any(error > np.ptp(x, axis=0) / 100 + 1e-3 * np.abs(x).max(axis=0)):
+                self.met = self.met & inner.met
+                return x, error
+            self._through = None
         if self._overflows:
             return np.full((len(p), *self.shape), np.nan), np.zeros(self.shape)
         return self._searched(p)

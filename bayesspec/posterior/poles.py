@@ -12,7 +12,6 @@ from bayesspec.posterior.sources import Integrated, Part
 
 type Function = Callable[[Values], tuple[Array, ...]]
 
-NEAREST = 1e-10  # as a share of the bound, which leaves the gap six digits
 SPACING = 3.0  # between the three points that set the trend, in the log of the gap
 
 
@@ -60,12 +59,9 @@ def _rounded_bounds(part: Part) -> Iterator[Pole]:
             if not any(end is not None and np.any(end) for end in (whole.lower, whole.upper)):
                 continue
             for k in range(source.step.values(centre)[name].shape[-1]):
-                own = whole.element(k)
-                for sign, end in ((-1, own.lower), (1, own.upper)):
-                    if end:
-                        edge = sign * float(own.coordinate(end - sign * NEAREST * abs(end)))
-                        if sign * centre[first + k] < edge - 3 * SPACING:
-                            yield Pole(source, first + k, sign, edge)
+                for sign, edge in whole.element(k).rounding_edges():
+                    if sign * centre[first + k] < edge - 2 * SPACING:
+                        yield Pole(source, first + k, sign, edge)
 
 
 def continued(function: Function, poles: Sequence[Pole], values: Values) -> tuple[Array, ...]:

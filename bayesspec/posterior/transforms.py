@@ -1,11 +1,14 @@
 """Maps from the whole line onto an interval."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from bayesspec.arrays import Array
+
+NEAREST = 1e-9  # to an end, as a share of it
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,12 @@ class Bijection:
         above = 0 if self.lower is None else np.log(np.maximum(x - self.lower, 0))
         below = 0 if self.upper is None else np.log(np.maximum(self.upper - x, 0))
         return np.asarray(above - below)
+
+    def rounding_edges(self) -> Iterator[tuple[int, float]]:
+        """For each end that is not zero: its side, and how far that way gaps keep seven digits."""
+        for sign, end in ((-1, self.lower), (1, self.upper)):
+            if end:
+                yield sign, sign * float(self.coordinate(end - sign * NEAREST * abs(end)))
 
     def element(self, position: int) -> Bijection:
         lower, upper = (

@@ -1,5 +1,6 @@
 """Hand what has no closed form to the grid, with the blocks integrated out inside the density."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -15,6 +16,7 @@ from bayesspec.model.ir import Variable
 from bayesspec.model.support import improper_form
 from bayesspec.posterior.grid import Grid
 from bayesspec.posterior.limits import too_large
+from bayesspec.posterior.poles import SPACING
 from bayesspec.posterior.steps import OnGrid
 from bayesspec.solvers import hints
 from bayesspec.solvers.blocks import Block, in_chunks
@@ -79,10 +81,37 @@ class Density:
     def __call__(self, points: Array, tilt: Callable[[Values], Array] | None = None) -> Array:
         points = points[:, None, :]
         values = self.coordinates.values(points)
-        total = self.coordinates.log_prior(points, values, self.priors) + self.log_likelihood(
-            values
-        )
+        total = self.coordinates.log_prior(points, values, self.priors)
+        total = total + self._unrounded(points, self.log_likelihood(values))
         return np.asarray(np.fmax(total if tilt is None else total + tilt(values), -np.inf).ravel())
+
+    @cached_property
+    def _edges(self) -> list[tuple[int, int, float]]:
+        coordinates = self.coordinates
+        return [
+            (first + k, sign, edge)
+            for name, (first, whole) in coordinates.own().items()
+            for k in range(coordinates.axes[name].columns.stop - first)
+            for sign, edge in whole.element(k).rounding_edges()
+            if math.isfinite(edge)
+        ]
+
+    def _unrounded(self, points: Array, logs: Array) -> Array:
+        """Where a parameter rounds to its bound, carry on what is a power of the gap."""
+        for column, sign, edge in self._edges:
+            past = sign * points[:, 0, column] - edge
+            if len(far := np.flatnonzero(past > 0)):
+                held = np.tile(points[far], (3, 1, 1))
+                held[:, 0, column] = sign * (edge - SPACING * np.repeat([2, 1, 0], len(far)))
+                own = self._unrounded(held, self.log_likelihood(self.coordinates.values(held)))
+                first, second, third = np.split(own + np.zeros((len(held), 1, 1)), 3)
+                # A term in the gap itself shrinks by a known factor, so it can be taken out.
+                bend = first - 2 * second + third
+                slope = (third - second + bend / math.expm1(SPACING)) / SPACING
+                line = third + slope * past[far, None, None]
+                logs = logs + np.zeros((len(points), 1, 1))
+                logs[far] = np.where(np.abs(bend) < 1e-3, line, logs[far])
+        return logs
 
     @cached_property
     def target(self) -> Target:

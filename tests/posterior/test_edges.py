@@ -155,3 +155,47 @@ def test_events_of_effects_that_share_a_mean(event):
     found = result.probabilities["e"]
     by_symmetry = 1 / 3 if "max" in event else 1 / 6
     assert [found.prior, found.posterior] == pytest.approx([by_symmetry] * 2, abs=1e-4)
+
+
+@pytest.mark.parametrize(("low", "high"), [(10, 30), (20, 80), (-1, 1), (0, 1)])
+def test_odds_whose_variance_only_just_diverges(low, high):
+    found = solved(f"""
+prior: {{p: "Uniform({low}, {high})"}}
+sampling_model: {{y: "Binomial(10, (p - {low}) / {high - low})"}}
+data: {{y: 9}}
+define: {{odds: (p - {low}) / ({high} - p)}}
+solver: {{name: grid}}
+""").posterior["odds"]
+    assert found.sd is None
+    assert abs(found.mean - 10) <= found.error
+
+
+@pytest.mark.parametrize("solver", ["auto", "grid"])
+@pytest.mark.parametrize(("shape", "successes"), [(0.1, 10), (0.1, 0), (0.25, 10), (0.5, 10)])
+def test_the_log_odds_of_a_proportion_that_rounds_to_an_end(shape, successes, solver):
+    found = solved(f"""
+prior: {{p: "Beta({shape}, {shape})"}}
+sampling_model: {{y: "Binomial(10, p)"}}
+data: {{y: {successes}}}
+define: {{g: logit(p)}}
+solver: {{name: {solver}}}
+""").posterior["g"]
+    a, b = shape + successes, shape + 10 - successes
+    ends = np.log(stats.beta.ppf([0.025, 0.975], a, b) / stats.beta.isf([0.025, 0.975], b, a))
+    moments = special.digamma(a) - special.digamma(b), special.polygamma(1, [a, b]).sum() ** 0.5
+    got = [found.mean, found.sd, found.lower, found.upper]
+    assert got == pytest.approx([*moments, *ends], abs=found.error + 1e-10)
+    assert found.error < 1e-5 * found.sd
+
+
+def test_a_likelihood_ratio_under_jeffreys_priors():
+    found = solved("""
+prior: {hit: "Beta(0.5, 0.5)", clear: "Beta(0.5, 0.5)"}
+sampling_model: {y: "Binomial(50, hit)", z: "Binomial(50, clear)"}
+data: {y: 45, z: 48}
+define: {ratio: hit / (1 - clear)}
+""").posterior["ratio"]
+    hit, inverse = stats.beta(45.5, 5.5), stats.betaprime(48.5, 2.5, loc=1)
+    mean = hit.mean() * inverse.mean()
+    sd = np.sqrt(hit.moment(2) * inverse.moment(2) - mean**2)
+    assert [found.mean, found.sd] == pytest.approx([mean, sd], rel=1e-7)
