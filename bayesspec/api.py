@@ -16,7 +16,7 @@ from bayesspec.analysis.curves import curves
 from bayesspec.analysis.draws import check_size, draw_records
 from bayesspec.analysis.frequentist import frequentist, null_values
 from bayesspec.analysis.job import Job, open_data, prepare, with_values
-from bayesspec.analysis.report import Report
+from bayesspec.analysis.report import KnownPriors, Report
 from bayesspec.data import Table, frame_table
 from bayesspec.errors import Problem, SpecError, error
 from bayesspec.model.dataset import Dataset
@@ -187,14 +187,14 @@ def _notices(warnings: list[tuple[str, str]]) -> list[dict[str, str]]:
     return [{"code": code, "message": text} for code, text in dict.fromkeys(warnings)]
 
 
-def solve_job(document: Document, job: Job) -> Solution:
+def solve_job(document: Document, job: Job, known_priors: KnownPriors | None = None) -> Solution:
     """As `solve_document`, but mistakes are raised."""
     _check_questions(job)
     if job.spec.for_each:
         fields, rows = solve_table(job)
         return Solution.of(assembled(document, job, fields), {"rows": rows}, None)
     answers = Answers(job, fit(job.bound(), job.settings))
-    report = Report(answers)
+    report = Report(answers, known_priors)
     fields = report.fields | _checks(answers, report)
     fields |= updates_fields(job, report.warn) | sensitivity_fields(job, report.warn)
     fields |= {"status": report.status(), "warnings": _notices(report.warnings)}

@@ -1,5 +1,6 @@
 """Everything that one solved spec reports, as the fields of a result."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,18 @@ from bayesspec.analysis.summaries import CENTRAL, Summary, finite, prior_inclusi
 from bayesspec.errors import SpecError
 from bayesspec.posterior.joint import joint_table
 from bayesspec.posterior.moments import UNDEFINED
-from bayesspec.posterior.steps import Averaged
+from bayesspec.posterior.steps import Averaged, Forward
 from bayesspec.solvers.fit import describe
 
 Fields = dict[str, Any]
+type KnownPriors = dict[Hashable, list[Fields]]  # specs from one template tend to share theirs
 
 
 class Report:
     """`fields` go into the result, and each of `files` is a table to write beside it."""
 
-    def __init__(self, answers: Answers) -> None:
+    def __init__(self, answers: Answers, known_priors: KnownPriors | None = None) -> None:
+        self.known_priors = {} if known_priors is None else known_priors
         self.answers, self.model, self.spec = answers, answers.model, answers.job.spec
         self.warnings: list[tuple[str, str]] = list(self.model.notes)
         self.files: dict[str, list[Fields]] = {}
@@ -82,7 +85,7 @@ class Report:
             if is_prior and len(names) > MOST_ELEMENTS:
                 continue
             try:
-                own = self._summary(section, name, len(names))
+                own = self._known_summary(section, name, len(names))
             except SpecError as failure:
                 if not is_prior:
                     raise failure.at(self._path(name)) from None
@@ -118,6 +121,21 @@ class Report:
 
     def _path(self, name: str) -> tuple[str | int, ...]:
         return self.model.variables[name].path if name in self.model.variables else ("define", name)
+
+    def _known_summary(self, section: str, name: str, count: int) -> list[Fields]:
+        prior, asked = self.answers.prior if section == "prior" else None, self.spec.report
+        step = prior and prior.steps.get(name)
+        if not isinstance(step, Forward) or step.dist.names or step.dist.parts or step.dist.values:
+            return self._summary(section, name, count)
+        variable = self.model.variables[name]
+        kind = count, variable.labels, variable.discrete, self.spec.solver.tolerance
+        key = step.dist.family, *step.dist.args.items(), kind, asked.level, *asked.quantiles
+        if (found := self.known_priors.get(key)) is None:
+            warned = len(self.warnings)
+            found = self._summary(section, name, count)
+            if len(self.warnings) == warned:
+                self.known_priors[key] = found
+        return found
 
     def _summary(self, section: str, name: str, count: int) -> list[Fields]:
         quantity, prior = (

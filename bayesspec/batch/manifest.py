@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from bayesspec.batch.entries import Entry
 from bayesspec.batch.folder import Folder, side_files
@@ -19,6 +19,21 @@ from bayesspec.version import __version__
 
 MANIFEST = "_batch.json"
 _SECONDS_BETWEEN_SAVES = 1.0  # the most finished work that a killed run does again
+
+
+class GrowingDigest:
+    """Of a file that is still being written, so that little is left to do once it is whole."""
+
+    def __init__(self, written: BinaryIO) -> None:
+        self.written, self._position, self._hash = written, 0, hashlib.sha256()
+
+    def so_far(self) -> str:
+        self.written.flush()
+        with open(self.written.name, "rb") as reader:
+            reader.seek(self._position)
+            hashlib.file_digest(reader, lambda: self._hash)
+            self._position = reader.tell()
+        return self._hash.hexdigest()
 
 
 def digest_of(path: Path) -> str | None:

@@ -6,14 +6,13 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
 
 from bayesspec import api
 from bayesspec.batch.entries import Entry, find_entries
 from bayesspec.batch.folder import Folder, open_folder, side_files
-from bayesspec.batch.manifest import MANIFEST, Manifest, digest_of
+from bayesspec.batch.manifest import MANIFEST, GrowingDigest, Manifest
 from bayesspec.batch.options import Options, Refused
 from bayesspec.batch.outcome import Answer, Observer, Outcome
 from bayesspec.batch.pool import WorkerDied
@@ -129,11 +128,18 @@ class _Run:
         return failed(entry, api.problems_of(cause, entry.document), self.options)
 
     def _stream(self, entry: Entry) -> None:
-        before, progress = time.perf_counter(), partial(self.observer.records, entry)
-        name = entry.side_file("rows", self.options.table_format)
+        before, name = time.perf_counter(), entry.side_file("rows", self.options.table_format)
+        sides: dict[str, GrowingDigest] = {}
+
+        def progress(done: int, total: int | None) -> None:
+            self.observer.records(entry, done, total)
+            for side in sides.values():
+                side.so_far()
+
         with ExitStack() as drafts:
             try:
-                rows = drafts.enter_context(self.folder.draft()) if self.folder else None
+                if rows := drafts.enter_context(self.folder.draft()) if self.folder else None:
+                    sides[name] = GrowingDigest(rows)
                 result = stream_table(entry, self.options, self.workers, rows, progress)
             except OSError as failure:
                 self._cannot_write(entry, failure)
@@ -142,13 +148,12 @@ class _Run:
             except BaseException as failure:
                 self._write(entry, self._failed(entry, failure))
             else:
-                sides = {name: rows} if rows else {}
                 content = result_bytes(result, list(sides), self.options)
                 answer = Answer(result.status, content, seconds=time.perf_counter() - before)
                 self._write(entry, answer, sides)
 
     def _write(
-        self, entry: Entry, answer: Answer, drafted: Mapping[str, BinaryIO] = frozendict()
+        self, entry: Entry, answer: Answer, drafted: Mapping[str, GrowingDigest] = frozendict()
     ) -> None:
         outcome = Outcome(entry, answer.status, answer.problems, answer.seconds)
         if self.folder is not None:
@@ -162,7 +167,7 @@ class _Run:
         self._finish(outcome, answer.result)
 
     def _publish(
-        self, folder: Folder, entry: Entry, answer: Answer, drafted: Mapping[str, BinaryIO]
+        self, folder: Folder, entry: Entry, answer: Answer, drafted: Mapping[str, GrowingDigest]
     ) -> dict[str, str | None]:
         contents, target = (
             {entry.result.name: answer.result, **answer.sides},
@@ -173,14 +178,13 @@ class _Run:
             for name in side_files(target)
             if place_of(target.with_name(name)) not in self._inputs
         ]
+        digests = {name: side.so_far() for name, side in drafted.items()}
         with ExitStack() as exits:
             drafts = {name: exits.enter_context(folder.draft()) for name in contents}
             for name, content in contents.items():
                 drafts[name].write(content)
-            folder.publish(
-                entry.result, drafts.pop(entry.result.name), {**drafts, **drafted}, stale
-            )
-        digests = {name: digest_of(target.with_name(name)) for name in drafted}
+            drafts |= {name: side.written for name, side in drafted.items()}
+            folder.publish(entry.result, drafts.pop(entry.result.name), drafts, stale)
         return {name: hashlib.sha256(own).hexdigest() for name, own in contents.items()} | digests
 
     @cached_property

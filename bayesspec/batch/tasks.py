@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesspec import api
 from bayesspec.analysis.job import Job
+from bayesspec.analysis.report import KnownPriors
 from bayesspec.batch.entries import Entry
 from bayesspec.batch.options import Options
 from bayesspec.batch.outcome import Answer
@@ -44,13 +45,14 @@ def load_tables() -> None:
 def solve_tasks(tasks: Sequence[Task]) -> list[Answer | None]:
     """None stands for a `for_each` that is long enough to share among the workers."""
     answers = []
+    known_priors: KnownPriors = {}
     for task in tasks:
-        before, answer = time.perf_counter(), _solve(task)
+        before, answer = time.perf_counter(), _solve(task, known_priors)
         answers.append(answer and replace(answer, seconds=time.perf_counter() - before))
     return answers
 
 
-def _solve(task: Task) -> Answer | None:
+def _solve(task: Task, known_priors: KnownPriors) -> Answer | None:
     entry, options, document = task.entry, task.options, task.entry.document
     assert document is not None
     if isinstance(task.job, Answer):
@@ -60,7 +62,7 @@ def _solve(task: Task) -> Answer | None:
             job = task.job or api.load_job(document, options.data, options.values)
             if job.spec.for_each and not survey(job).is_one_chunk:
                 return None
-            solution = api.solve_job(document, job)
+            solution = api.solve_job(document, job, known_priors)
         sides = {
             entry.side_file(name, options.table_format): table_bytes(table, options.table_format)
             for name, table in (solution.side_tables.items() if options.out else ())

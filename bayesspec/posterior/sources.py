@@ -11,7 +11,7 @@ from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values
 from bayesspec.expressions.kinks import switches
 from bayesspec.expressions.ranges import Range
-from bayesspec.expressions.tree import Call, Constant, Expr, Name, number, walk
+from bayesspec.expressions.tree import Call, Constant, Expr, Name, number
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
 from bayesspec.model.support import support
@@ -183,10 +183,10 @@ class Part:
     def dimension(self) -> int:
         return sum(s.grid.dimension if isinstance(s, Integrated) else 1 for s in self.continuous)
 
-    @cached_property
+    @property
     def bulk(self) -> float:
         """What the expression costs at a node, relative to a short one."""
-        return max(1.0, sum(1 for _ in walk(self.expr)) / 100)
+        return max(1.0, self.expr.size / 100)
 
     @cached_property
     def discrete(self) -> frozenset[str]:

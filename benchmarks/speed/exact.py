@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from speed import models, references
-from speed.measure import Bench, Measured, Row, at_most, gap, versus
+from speed.measure import Bench, Row, at_most, gap, versus
 
 FIELDS = ("mean", "sd", "lower", "upper")
 
@@ -88,10 +89,10 @@ def network_rows(bench: Bench) -> Iterator[Row]:
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    def ours(count: int) -> tuple[Measured, float]:
+    def written(count: int) -> Path:
         models.counts(count).write_csv(bench.folder / "rows.csv")
         spec = models.conjugate() | {"data": "rows.csv", "for_each": "row"}
-        return bench.watched(bench.write("each.yaml", spec))
+        return bench.write("each.yaml", spec)
 
     def error(file: str) -> float:
         table = pl.read_ndjson(bench.folder / file, n_rows=20_000)
@@ -100,10 +101,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         return gap([table[f"posterior.theta.{field}"] for field in FIELDS], truth, truth[1])
 
     count = bench.size(1_000_000, 50_000)
-    few = replace(ours(count)[0], answer="out/each.rows.jsonl")
-    peers = [("scipy and pandas", bench.peer("by_hand.py", {"rows": "rows.csv"}, whole=1), 3)]
+    few = replace(bench.run(written(count), repeats=3), answer="out/each.rows.jsonl")
+    peers = [("scipy and pandas", bench.peer("by_hand.py", {"rows": "rows.csv"}, whole=3), 3)]
     yield from versus(f"{count:,} beta-binomial rows, whole process", few, peers, error)
-    many, memory = ours(10 * count)
+    many, memory = bench.watched(written(10 * count))
     job = f"{10 * count:,} such rows"
     yield at_most(f"{job}, against a tenth", many.value / few.value, 11, "×", error(few.answer))
     yield at_most(f"{job}, peak memory", memory, 1000, " MB")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from batch.running import MODEL, OUT, coin, each, outputs, records, result, run, write
 
+import bayesspec
 from bayesspec.batch import manifest, workers
 from bayesspec.batch.options import Refused
 
@@ -154,3 +155,13 @@ def test_small_work_starts_no_pool(monkeypatch):
     for y in range(5):
         coin(f"specs/{y}.yaml", y)
     assert [own.status for own in run(jobs=4).values()] == ["ok"] * 5
+
+
+def test_specs_that_share_a_prior_get_what_each_would_alone():
+    extras = ["", "", "report: {level: 0.5}\n", "report: {quantiles: [0.1]}\n"] * 8
+    for k, more in enumerate(extras):
+        coin(f"specs/{k:02}.yaml", k % 5, more)
+    run(jobs=1)
+    for k in range(len(extras)):
+        alone = bayesspec.solve(f"specs/{k:02}.yaml").to_dict()
+        assert json.loads((OUT / f"{k:02}.json").read_text()) == alone
