@@ -24,7 +24,7 @@ class Outcome:
     status: str
     problems: Sequence[Problem] = ()
     seconds: float = 0.0
-    digests: Mapping[str, str | None] = field(default_factory=dict)  # of the files written
+    digests: Mapping[str, str] = field(default_factory=dict)  # of the files written
     skipped: bool = False
 
 

@@ -168,7 +168,7 @@ class _Run:
 
     def _publish(
         self, folder: Folder, entry: Entry, answer: Answer, drafted: Mapping[str, GrowingDigest]
-    ) -> dict[str, str | None]:
+    ) -> dict[str, str]:
         contents, target = (
             {entry.result.name: answer.result, **answer.sides},
             folder.root / entry.result,
@@ -178,14 +178,15 @@ class _Run:
             for name in side_files(target)
             if place_of(target.with_name(name)) not in self._inputs
         ]
-        digests = {name: side.so_far() for name, side in drafted.items()}
+        digests = {name: hashlib.sha256(own).hexdigest() for name, own in contents.items()}
+        digests |= {name: side.so_far() for name, side in drafted.items()}
         with ExitStack() as exits:
             drafts = {name: exits.enter_context(folder.draft()) for name in contents}
             for name, content in contents.items():
                 drafts[name].write(content)
             drafts |= {name: side.written for name, side in drafted.items()}
             folder.publish(entry.result, drafts.pop(entry.result.name), drafts, stale)
-        return {name: hashlib.sha256(own).hexdigest() for name, own in contents.items()} | digests
+        return digests
 
     @cached_property
     def _inputs(self) -> set[str]:

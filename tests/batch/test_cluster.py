@@ -29,11 +29,11 @@ def test_workers_without_the_files_give_the_same_bytes_though_one_is_killed(tmp_
         os.chdir(elsewhere)
         solve = api.solve_job
 
-        def faulty(document, job):
+        def faulty(document, job, *rest):
             if document.name == "3" and not os.path.exists("killed"):
                 Path("killed").touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            return solve(document, job)
+            return solve(document, job, *rest)
 
         api.solve_job = faulty
 

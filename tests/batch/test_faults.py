@@ -17,10 +17,10 @@ AT_ONE_SPEC = """
 import os, pathlib, signal, time
 from bayesspec import api
 solve = api.solve_job
-def faulty(document, job):
+def faulty(document, job, *rest):
     if document.name == "07":
         {}
-    return solve(document, job)
+    return solve(document, job, *rest)
 api.solve_job = faulty
 """
 STALL = AT_ONE_SPEC.format("pathlib.Path('stalled').touch(); time.sleep(600)")
