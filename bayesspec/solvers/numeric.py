@@ -149,7 +149,7 @@ class Density:
         while self._blocks_refined(grid):
             grid = run(target)
         # The inner rules were checked where the mass is, and may be a little worse in the tails.
-        for error in (max(b.error, grid.tolerance / 100) for b in self.blocks if b.numerical):
+        for error in (max(b.error, grid.tolerance / 5) for b in self.blocks if b.numerical):
             grid.error, grid.evidence_error = max(grid.error, error), grid.evidence_error + error
             if error > grid.tolerance and grid.advice is None:
                 grid.advice = (

@@ -130,6 +130,12 @@ class Comparison:
         self.evidence_error = float(max(shift, 2 * change) + lost)
         # The tamed moments hardly feel a light, far patch, but a true variance does.
         far = fine.far_roughness * min(1, fine.far_roughness / (coarse.far_roughness + 1e-300))
+        # Once a finer rule has been rougher, narrow ground is being hit or missed by luck.
+        self.is_erratic: bool = fine.far_roughness > 1.5 * coarse.far_roughness > 0 or bool(
+            coarse.comparison and coarse.comparison.is_erratic
+        )
+        if self.is_erratic:
+            far = max(fine.far_roughness, coarse.far_roughness / 4)
         self.average_error = float(max(shift, _SAFETY * change, far / 2) + lost)
 
     @cached_property
