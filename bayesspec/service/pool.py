@@ -96,6 +96,7 @@ class Pool:
             return refusal(503, "the worker ended before it answered", "try again", "internal")
         finally:
             if reply is None:
+                self.ready.discard(worker)  # now, or /healthz would count it until it is reaped
                 _kill(worker)
             else:
                 self._idle.put_nowait(worker)
