@@ -46,7 +46,7 @@ class StudentT(Symmetric):
         self.df = floats(df)
 
     def _logpdf(self, x: Values) -> Values:
-        value = log1p_square(x, self.location, self.scale * np.sqrt(self.df))
+        value = log1p_square(x, self.location, self.scale * np.sqrt(self.df), self.df)
         value *= -0.5 * (self.df + 1)
         value += log_gamma_ratio(self.df / 2, 0.5) - LOG_ROOT_2PI - np.log(self.scale)
         return value

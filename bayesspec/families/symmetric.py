@@ -122,9 +122,16 @@ class Normal(Symmetric):
         return self.sd**2
 
 
-def log1p_square(x: Values, location: Values, scale: Values) -> Values:
-    """log(1 + z²) of the standardised x, even where z² overflows."""
-    value = overwrite(np.log1p, overwrite(np.square, _standardised(x, location, scale)))
+def log1p_square(x: Values, location: Values, scale: Values, multiple: Values = 1) -> Values:
+    """log(1 + z²) of the standardised x, even where z² overflows.
+
+    `log1p` takes twice as long as `log`, and its digits show only in a large `multiple` of it.
+    """
+    value = overwrite(np.square, _standardised(x, location, scale))
+    if anywhere(multiple > 30):
+        value = overwrite(np.log1p, value)
+    else:
+        value = overwrite(np.log, overwrite(np.add, value, 1.0))
     return patch(value, value == np.inf, _log_square, x, location, scale)
 
 
