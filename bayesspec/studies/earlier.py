@@ -47,11 +47,13 @@ def _map_priors(spec: Spec, change: Callable[[str, KeyPath, str], Any]) -> Spec:
     """Every call in the priors, the scenarios' too, given its parameter and its place."""
 
     def entry(name: str, path: KeyPath, own: Any, depth: int = 0) -> Any:
+        if depth == 1 and set(map(type, own.values())) == {dict}:
+            return own  # tables hold no calls
         if depth:
             return {key: entry(name, (*path, key), x, depth - 1) for key, x in own.items()}
         if isinstance(own, Cases):
             cases = entry(name, (*path, "cases"), own.cases, len(own.given))
-            return own.model_copy(update={"cases": cases})
+            return own if cases == own.cases else own.model_copy(update={"cases": cases})
         return change(name, path, own) if isinstance(own, str) else own
 
     def part(owner: Any, *stem: str) -> Any:
