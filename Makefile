@@ -10,7 +10,9 @@ ALL_EXTRAS = $(shell $(PYTHON) -c "import tomllib; \
 run: $(VENV)/.installed
 	$(BIN)/bayesspec run specs
 
+# Many tests start the command, which is slow where Python is told not to keep bytecode.
 test: $(VENV)/.installed-extras
+	$(BIN)/python -m compileall -q bayesspec
 	$(BIN)/python -m pytest -n 2
 
 lint: $(VENV)/.installed-extras
