@@ -16,6 +16,7 @@ from bayesspec.families.numerics.elementwise import (
     LOG_ROOT_2PI,
     Values,
     anywhere,
+    choose,
     floats,
     log1p_exp_minus_size,
     overwrite,
@@ -127,11 +128,13 @@ def log1p_square(x: Values, location: Values, scale: Values, multiple: Values = 
 
     `log1p` takes twice as long as `log`, and its digits show only in a large `multiple` of it.
     """
-    value = overwrite(np.square, _standardised(x, location, scale))
-    if anywhere(multiple > 30):
-        value = overwrite(np.log1p, value)
-    else:
-        value = overwrite(np.log, overwrite(np.add, value, 1.0))
+    square = overwrite(np.square, _standardised(x, location, scale))
+    # `choose` calls these in order, so the second may overwrite what the first has read.
+    value = choose(
+        multiple > 30,
+        lambda: np.log1p(square),
+        lambda: overwrite(np.log, overwrite(np.add, square, 1.0)),
+    )
     return patch(value, value == np.inf, _log_square, x, location, scale)
 
 

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 from bayesspec import families as f
+from bayesspec.families import StudentT
 
 SHAPES = np.array([1e-300, 1e-20, 1e-3, 0.5, 1, 7, 1e5, 1e12, 1e20, 1e300])
 
@@ -163,3 +164,10 @@ def test_densities_at_and_near_the_ends():
     assert_allclose(cut.logpdf_near_ends(*at_zero), gamma - cut.log_mass())
     mixed = f.Mixture([0.5, 0.5], [f.Gamma(0.01, 1), f.Uniform(1, 2)])
     assert_allclose(mixed.logpdf_near_ends(*at_zero), gamma + np.log(0.5))
+
+
+def test_a_student_density_has_the_same_digits_beside_a_lighter_tail():
+    x = np.linspace(-1, 1, 201)[:, None]
+    together = StudentT([5.0, 100.0], 0, 1).logpdf(x)
+    for k, df in enumerate([5.0, 100.0]):
+        assert np.array_equal(together[:, k], StudentT([df], 0, 1).logpdf(x)[:, 0])
