@@ -52,16 +52,10 @@ def poles_of(function: Function, part: Part) -> list[Pole]:
 
 def _rounded_bounds(part: Part) -> Iterator[Pole]:
     for source in part.sources:
-        if not isinstance(source, Integrated):
-            continue
-        centre = source.centre_and_axes[0]
-        for name, (first, whole) in source.step.coordinates.items():
-            if not any(end is not None and np.any(end) for end in (whole.lower, whole.upper)):
-                continue
-            for k in range(source.step.values(centre)[name].shape[-1]):
-                for sign, edge in whole.element(k).rounding_edges():
-                    if sign * centre[first + k] < edge - 2 * SPACING:
-                        yield Pole(source, first + k, sign, edge)
+        if isinstance(source, Integrated):
+            for column, sign, edge in source.step.rounding_edges:
+                if sign * source.centre_and_axes[0][column] < edge - 2 * SPACING:
+                    yield Pole(source, column, sign, edge)
 
 
 def continued(function: Function, poles: Sequence[Pole], values: Values) -> tuple[Array, ...]:

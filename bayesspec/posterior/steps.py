@@ -1,7 +1,7 @@
 """The one `Posterior`: a recipe that draws each unknown given those before it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,6 +86,7 @@ class OnGrid:
     values: Callable[[Array], dict[str, Array]]  # from points (..., d) to arrays (..., element)
     # For an unknown with one coordinate of its own for each element: the first, and the map.
     coordinates: Mapping[str, tuple[int, Bijection]]
+    rounding_edges: Sequence[tuple[int, int, float]]  # of those maps: column, side and edge
     # The same density times a function of the unknowns' values, integrated afresh.
     tilted: Callable[[Callable[[Values], Array]], Grid]
     log_density: Callable[[Array], Array]  # of points (n, d), not normalised

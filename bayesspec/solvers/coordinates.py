@@ -112,6 +112,16 @@ class Coordinates:
             if not (axis.is_simplex or axis.lower.names or axis.upper.names)
         }
 
+    def rounding_edges(self) -> list[tuple[int, int, float]]:
+        """Each column's `Bijection.rounding_edges`, after its number."""
+        return [
+            (first + k, sign, edge)
+            for name, (first, whole) in self.own().items()
+            for k in range(self.axes[name].columns.stop - first)
+            for sign, edge in whole.element(k).rounding_edges()
+            if np.isfinite(edge)
+        ]
+
     def values(self, points: Array) -> dict[str, Array]:
         values: dict[str, Array] = {}
         for name, axis in self.axes.items():

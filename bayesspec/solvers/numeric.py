@@ -87,14 +87,7 @@ class Density:
 
     @cached_property
     def _edges(self) -> list[tuple[int, int, float]]:
-        coordinates = self.coordinates
-        return [
-            (first + k, sign, edge)
-            for name, (first, whole) in coordinates.own().items()
-            for k in range(coordinates.axes[name].columns.stop - first)
-            for sign, edge in whole.element(k).rounding_edges()
-            if math.isfinite(edge)
-        ]
+        return self.coordinates.rounding_edges()
 
     def _unrounded(self, points: Array, logs: Array) -> Array:
         """Where a parameter rounds to its bound, carry on what is a power of the gap."""
@@ -160,6 +153,7 @@ class Density:
             tuple(self.unknowns),
             coordinates.values,
             coordinates.own(),
+            self._edges,
             lambda tilt: run(replace(target, log_density=lambda points: self(points, tilt))),
             self,
             cache(lambda name: self._led_by(name, settings) if grid.method == "lattice" else None),
