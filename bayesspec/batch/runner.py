@@ -17,14 +17,7 @@ from bayesspec.batch.options import Options, Refused
 from bayesspec.batch.outcome import Answer, Observer, Outcome
 from bayesspec.batch.pool import WorkerDied
 from bayesspec.batch.stages import place_of, plan_stages
-from bayesspec.batch.tasks import (
-    Task,
-    failed,
-    load_tables,
-    result_bytes,
-    solve_tasks,
-    with_its_data,
-)
+from bayesspec.batch.tasks import Task, failed, result_bytes, solve_tasks, with_its_data
 from bayesspec.batch.workers import Workers, open_workers
 from bayesspec.errors import Problem
 lazy from bayesspec.batch.streaming import stream_table
@@ -76,8 +69,8 @@ class _Run:
         due = [entry for entry in stage if entry.document and not last[entry]]
         streamed = dict.fromkeys(entry for entry in due if entry.has_long_table)
         whole = [entry for entry in due if entry not in streamed]
-        if streamed or len(whole) >= MANY_SPECS:
-            self.workers.start_pool(load_tables if streamed else None)
+        if len(whole) >= MANY_SPECS:
+            self.workers.start_pool()
         if not self.outcomes:
             self.observer.started(self.entries)
         for entry, outcome in last.items():

@@ -46,9 +46,12 @@ def stream_table(
 def _solved(
     feed: Feed, workers: Workers, tally: Tally, progress: Progress
 ) -> Iterator[pl.DataFrame]:
-    cut, source, done = survey(feed.lead).chunks, feed.keys[0].source, 0
-    chunks = (chunk for part in feed.parts() for chunk in cut(part))
-    for chunk, future in workers.map(solve_chunk, chunks, ordered=True):
+    surveyed, source, done = survey(feed.lead), feed.keys[0].source, 0
+    chunks = (chunk for part in feed.parts() for chunk in surveyed.chunks(part))
+    if feed.read and not surveyed.is_plain:
+        workers.start_pool()
+    solving = workers.map(solve_chunk, chunks, ordered=True, is_array_work=surveyed.is_plain)
+    for chunk, future in solving:
         tally.add(chunk, frame := future.result())
         done += len(chunk.dataset.supplies[source].table.rows)
         progress(done, feed.total)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 
 import numpy as np
 
@@ -36,10 +35,6 @@ def with_its_data(task: Task) -> Task:
     except Exception as failure:
         return replace(task, job=failed(task.entry, api.problems_of(failure, document), options))
     return replace(task, job=job)
-
-
-def load_tables() -> None:
-    import_module("bayesspec.data.stacking")
 
 
 def solve_tasks(tasks: Sequence[Task]) -> list[Answer | None]:

@@ -21,18 +21,22 @@ class Workers:
         self.jobs, self.is_remote = jobs, cluster is not None
         self._exits, self._executor, self._patience = exits, cluster, PATIENCE
 
-    def start_pool(self, prepare: Callable[[], None] | None = None) -> None:
-        """The workers `prepare` while this process is still finding their first tasks."""
+    def start_pool(self) -> None:
         if self._executor is None and self.jobs > 1:
             self._executor = ProcessPool(self.jobs)
             self._exits.callback(self._executor.shutdown, cancel_futures=True)
-            for task in [prepare] * self.jobs if prepare else ():
-                self._executor.submit(task)
 
     def map[T, R](
-        self, work: Callable[[T], R], tasks: Iterable[T], ordered: bool = False
+        self,
+        work: Callable[[T], R],
+        tasks: Iterable[T],
+        ordered: bool = False,
+        is_array_work: bool = False,
     ) -> Iterator[tuple[T, Future[R]]]:
-        """Each task with its finished future. Tasks are drawn only as there is room for them."""
+        """Each task with its finished future. Tasks are drawn only as there is room for them.
+
+        Array work lets go of the interpreter's lock, so threads serve until a task proves slow.
+        """
         tasks = iter(tasks)
         opening = list(islice(tasks, 2))
         is_serial = self._executor is None and (self.jobs == 1 or len(opening) == 1)
@@ -47,8 +51,10 @@ class Workers:
             if is_serial:
                 yield task, _settled(Future(), work, task)
                 continue
-            if self._executor is None and running and self._done_in_time(*running):
-                yield next_done()
+            if self._executor is None and len(running) > self.jobs * is_array_work:
+                self._patience = PATIENCE if is_array_work else self._patience
+                if self._done_in_time(next(iter(running))):
+                    yield next_done()
             running[self._submit(work, task)] = task
             if len(running) >= self.jobs * _TASKS_PER_WORKER:
                 yield next_done()

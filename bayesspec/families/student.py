@@ -34,7 +34,7 @@ def log_size_tail(df: Values, size: Values, upper: bool) -> Values:
 def size_quantile(df: Values, p: Values, q: Values) -> Values:
     """The quantile of |T|."""
     df = np.minimum(df, _NORMAL_DF)
-    return np.sqrt(df) * np.exp(logit_beta_quantile(0.5, df / 2, p, q) / 2)
+    return np.sqrt(df) * np.exp(logit_beta_quantile(floats(0.5), df / 2, p, q) / 2)
 
 
 class StudentT(Symmetric):

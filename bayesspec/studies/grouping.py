@@ -118,6 +118,11 @@ class Survey:
     def is_one_chunk(self) -> bool:
         return len(self.groups) <= self.sizes[0]
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether formulas on whole columns answer everything."""
+        return self.sizes == _PLAIN
+
     def chunks(self, job: Job) -> Iterator[Job]:
         """Whole groups, at least one chunk of them, cut by the data and the model alone."""
         groups = grouping(job)

@@ -23,3 +23,27 @@ def test_an_ordered_stream_is_drawn_only_a_little_ahead(monkeypatch):
         for k, (_, future) in enumerate(pool.map(abs, tasks, ordered=True)):
             assert future.result() == k and len(drawn) <= k + 6
     assert len(drawn) == 100
+
+
+def test_array_work_runs_side_by_side_in_order_without_a_pool(monkeypatch):
+    monkeypatch.setattr(workers, "ProcessPool", None)
+    monkeypatch.setattr(workers, "PATIENCE", 60)
+    both = threading.Barrier(2, timeout=60)
+
+    def work(k):
+        if k < 2:
+            both.wait()
+        return k * k
+
+    with workers.open_workers(Options(jobs=2)) as pool:
+        done = pool.map(work, range(20), ordered=True, is_array_work=True)
+        assert [future.result() for _, future in done] == [k * k for k in range(20)]
+
+
+def test_array_work_that_proves_slow_moves_to_a_pool(monkeypatch):
+    started = threading.Event()
+    monkeypatch.setattr(workers, "ProcessPool", lambda n: started.set() or ThreadPoolExecutor(n))
+    monkeypatch.setattr(workers, "PATIENCE", 0.01)
+    with workers.open_workers(Options(jobs=2)) as pool:
+        done = pool.map(lambda _: started.wait(60), range(8), ordered=True, is_array_work=True)
+        assert all(future.result() for _, future in done)

@@ -45,14 +45,14 @@ def either(mask: Values, cheap: Formula, costly: Formula, *inputs: Values) -> Va
 
 def patch(value: Values, mask: Values, formula: Formula, *inputs: Values) -> Values:
     """`value`, with `formula(*inputs)` computed for just the entries of `mask`."""
-    if not anywhere(mask):
+    if not (count := np.count_nonzero(mask)):
         return value
-    shape = np.broadcast(value, mask, *inputs).shape
+    shape, is_whole = np.broadcast(value, mask, *inputs).shape, count == np.size(mask)
     value, mask, *spread = (
         x if np.shape(x) == shape else np.broadcast_to(x, shape) for x in (value, mask, *inputs)
     )
-    patched, at = np.array(value, order="C"), np.flatnonzero(mask)
-    patched.ravel()[at] = formula(*[np.take(entries, at) for entries in spread])
+    patched, at = np.array(value, order="C"), slice(None) if is_whole else np.flatnonzero(mask)
+    patched.ravel()[at] = formula(*[np.ravel(entries)[at] for entries in spread])
     return patched
 
 

@@ -57,15 +57,14 @@ def log_beta_tail(
 
 def _library_beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:
     rounded = (y < 0.5) & (1 - x != y)
-    value = special.betainc(a, b, np.where(rounded, 0.0, x))
-    value = patch(value, rounded, _beta_tail_from_complement, a, b, y)
+    if anywhere(rounded):
+        swapped = (np.where(rounded, *pair) for pair in ((b, a), (a, b), (y, x)))
+        value = np.abs(rounded - special.betainc(*swapped))
+        # `betaincc` is five times slower than `betainc`, so it is kept for small tails.
+        value = patch(value, rounded & (value < 0.002), special.betaincc, b, a, y)
+    else:
+        value = special.betainc(a, b, x)
     return patch(value, np.isnan(value) & (a + b > 1e100), _lopsided_beta_tail, a, b, x, y)
-
-
-def _beta_tail_from_complement(a: Values, b: Values, y: Values) -> Values:
-    """`betaincc` is five times slower than `betainc`, so it is kept for small tails."""
-    value = 1 - special.betainc(b, a, y)
-    return patch(value, value < 0.002, special.betaincc, b, a, y)
 
 
 def _lopsided_beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:

@@ -88,25 +88,34 @@ def _skewed_beta_start(a: Values, b: Values, p: Values, log_norm: Values) -> Val
     return np.where(x > 1 - 4 * EPSILON, far_end, np.where(inside, special.logit(x), power_law))
 
 
-def _lower_logit_beta_quantile(a: Values, b: Values, p: Values, log_norm: Values) -> Values:
-    # Abramowitz and Stegun 26.5.22
-    z = -special.ndtri(p)
+def _logit_beta_start(a: Values, b: Values, z: Values) -> Values:
+    """The quantile at a normal score, by Abramowitz and Stegun 26.5.22."""
     r, s = 0.5 / (a - 0.5), 0.5 / (b - 0.5)
     h, spread = 2 / (r + s), (z * z - 3) / 6
-    w = z * np.sqrt(h + spread) / h - (s - r) * (spread + 5 / 6 - 2 / (3 * h))
-    start = np.log(a) - np.log(b) - 2 * w
+    w = z * np.sqrt(h + spread) / h + (s - r) * (spread + 5 / 6 - 2 / (3 * h))
+    return np.log(a) - np.log(b) + 2 * w
+
+
+def _lower_logit_beta_quantile(
+    a: Values, b: Values, p: Values, start: Values, log_norm: Values
+) -> Values:
     start = patch(start, np.minimum(a, b) < 1, _skewed_beta_start, a, b, p, log_norm)
     return _invert(_logit_beta_curves, p, start, a, b, log_norm)
 
 
 def logit_beta_quantile(a: Values, b: Values, p: Values, q: Values) -> Values:
     """The logit of Beta(a, b)'s quantile, which keeps the digits of both x and 1 - x."""
-    lower, log_norm = p <= q, log_beta(a, b)
-    a, b, tail = np.where(lower, a, b), np.where(lower, b, a), np.minimum(p, q)
-    solvable = (tail > 0) & (np.minimum(a, b) > 0) & (a + b < np.inf)
-    ends = np.where(tail == 0, -np.inf, np.full(np.shape(solvable), np.nan))
-    t = patch(ends, solvable, _lower_logit_beta_quantile, a, b, tail, log_norm)
-    return np.where(lower, t, -t)
+    lower, tail = p <= q, np.minimum(p, q)
+    sign = np.where(lower, 1.0, -1.0)
+    start = sign * _logit_beta_start(a, b, sign * special.ndtri(tail))
+    solvable = (tail > 0) & ((np.minimum(a, b) > 0) & (a + b < np.inf))
+    shapes, ends = (
+        (np.where(lower, a, b), np.where(lower, b, a)),
+        np.where(tail == 0, -np.inf, np.nan),
+    )
+    return sign * patch(
+        ends, solvable, _lower_logit_beta_quantile, *shapes, tail, start, log_beta(a, b)
+    )
 
 
 def _log_gamma_curves(t: Values, a: Values, *, upper: bool) -> tuple[Values, ...]:
