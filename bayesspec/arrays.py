@@ -18,3 +18,12 @@ def clipped(x: Array | float, low: Array | float, high: Array | float) -> Array:
 def without_nan(x: Array | float) -> Array:
     """`np.nan_to_num`, likewise."""
     return clipped(np.where(np.isnan(x), 0.0, x), -LARGEST, LARGEST)
+
+
+def log_sum(logs: Array, axis: int | tuple[int, ...] = 0) -> Array:
+    """`scipy.special.logsumexp`, likewise."""
+    if logs.size <= 512:
+        return np.asarray(np.logaddexp.reduce(logs, axis))
+    peak = np.max(logs, axis=axis, keepdims=True)
+    peak[~np.isfinite(peak)] = 0
+    return np.asarray(np.log(np.exp(logs - peak).sum(axis=axis)) + np.squeeze(peak, axis))

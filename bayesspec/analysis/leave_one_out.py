@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesspec.analysis.rows import row_counts
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, log_sum
 from bayesspec.errors import SpecError, error
 from bayesspec.expressions.evaluate import Values
 from bayesspec.expressions.tree import ONE, Constant
@@ -19,7 +19,6 @@ from bayesspec.model.support import support
 from bayesspec.posterior.draws import draw
 from bayesspec.posterior.grid import REPLICATES, Nodes
 from bayesspec.posterior.limits import TooWide
-from bayesspec.posterior.network import log_sum
 from bayesspec.posterior.steps import OnGrid
 from bayesspec.solvers.coordinates import dimension_of
 from bayesspec.solvers.fit import Fit, fit, problem_of

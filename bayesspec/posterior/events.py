@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, log_sum
 from bayesspec.expressions.bumps import degree, oscillates
 from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.ranges import value_range
@@ -17,7 +17,6 @@ from bayesspec.posterior.cloud import Builder, Scheme, spread
 from bayesspec.posterior.compounds import simplified
 from bayesspec.posterior.lowering import lower
 from bayesspec.posterior.margins import missed_mass
-from bayesspec.posterior.network import log_sum
 from bayesspec.posterior.schemes import (
     SAMPLED,
     Estimate,

@@ -6,13 +6,12 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, log_sum
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Name
 from bayesspec.posterior.cloud import Builder, Cloud, Scheme, spread
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.limits import TooFine, TooWide
-from bayesspec.posterior.network import log_sum
 from bayesspec.posterior.pieces import Blend
 from bayesspec.posterior.rules import listed_values
 from bayesspec.posterior.schemes import Estimate, inherited_error, plain_schemes, refine

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, log_sum
 from bayesspec.posterior.limits import TooWide, too_large
 
 MAX_ENTRIES = 60_000_000
@@ -21,14 +21,6 @@ BATCH_ENTRIES = 4_000_000
 class Potential(NamedTuple):
     names: tuple[str, ...]
     log: Array  # an axis for each name, then the batch
-
-
-def log_sum(log: Array, axis: int | tuple[int, ...]) -> Array:
-    if log.size <= 512:
-        return np.asarray(np.logaddexp.reduce(log, axis))
-    peak = np.max(log, axis=axis, keepdims=True)
-    peak[~np.isfinite(peak)] = 0
-    return np.asarray(np.log(np.exp(log - peak).sum(axis=axis)) + np.squeeze(peak, axis))
 
 
 def elimination_order(

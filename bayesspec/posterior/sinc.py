@@ -7,7 +7,6 @@ from scipy.special import sici
 
 from bayesspec.arrays import Array
 
-_KNOTS_PER_STEP = 4
 _LONGEST_BY_MATRIX = 96
 _SERIAL_MULTIPLICATIONS = 200_000
 
@@ -30,10 +29,12 @@ class SincLines:
     A row must fall to nothing at both ends. `line` broadcasts with `t`. Accuracy is absolute.
     """
 
-    def __init__(self, values: Array) -> None:
+    def __init__(self, values: Array, knots: int = 4) -> None:
+        """With `knots` to a step, between which quintics stand in for the series."""
+        self._knots = knots
         totals = values.sum(axis=1, keepdims=True)
         self._last = values.shape[1] - 1
-        self._table = _tabulate(values / np.where(totals > 0, totals, 1)).reshape(-1, 3)
+        self._table = _tabulate(values / np.where(totals > 0, totals, 1), knots).reshape(-1, 3)
 
     def cdf(self, line: Array, t: Array) -> Array:
         coefficients, s = self._quintic(line, t)
@@ -54,14 +55,14 @@ class SincLines:
         inside = 5 * coefficients[5]
         for power in range(4, 0, -1):
             inside = inside * s + power * coefficients[power]
-        return np.where((t < 0) | (t > self._last), 0.0, inside * _KNOTS_PER_STEP)
+        return np.where((t < 0) | (t > self._last), 0.0, inside * self._knots)
 
     def quantile(self, line: Array, p: Array) -> Array:
         """By Newton's method on the quintic between the two knots that hold p."""
-        first = line * (knots := (self._last + 1) * _KNOTS_PER_STEP)
+        first = line * (knots := (self._last + 1) * self._knots)
         after = np.searchsorted(self._ranks, 2 * line + p) - first
-        knot = np.minimum(np.maximum(after - 1, 0), knots - _KNOTS_PER_STEP - 1)
-        coefficients = self._quintic(line, knot / _KNOTS_PER_STEP)[0]
+        knot = np.minimum(np.maximum(after - 1, 0), knots - self._knots - 1)
+        coefficients = self._quintic(line, knot / self._knots)[0]
         coefficients[0] -= p
         s = np.fmax(np.fmin(coefficients[0] / (coefficients[0] - coefficients.sum(axis=0)), 1), 0)
         for _ in range(8):
@@ -72,18 +73,18 @@ class SincLines:
             s = np.minimum(np.maximum(s - step, 0), 1)
             if not np.count_nonzero(np.abs(step) > 1e-6):
                 break
-        return np.asarray((knot + s) / _KNOTS_PER_STEP)
+        return np.asarray((knot + s) / self._knots)
 
     @cached_property
     def _ranks(self) -> Array:
         """The cdf at every knot, made to rise along each line and from one line to the next."""
-        cdf = self._table[:, 0].reshape(-1, (self._last + 1) * _KNOTS_PER_STEP).clip(0, 1)
+        cdf = self._table[:, 0].reshape(-1, (self._last + 1) * self._knots).clip(0, 1)
         return (np.maximum.accumulate(cdf, axis=1) + 2 * np.arange(len(cdf))[:, None]).ravel()
 
     def _quintic(self, line: Array, t: Array) -> tuple[Array, Array]:
-        position = np.fmin(np.fmax(t, 0), self._last) * _KNOTS_PER_STEP
+        position = np.fmin(np.fmax(t, 0), self._last) * self._knots
         knot = position.astype(np.intp)
-        row = line * ((self._last + 1) * _KNOTS_PER_STEP) + knot
+        row = line * ((self._last + 1) * self._knots) + knot
         ends = self._table.take(row.reshape(-1, 1) + np.arange(2), axis=0).reshape(-1, 6)
         return serial_product(ends, _HERMITE).T.reshape(6, *row.shape), position - knot
 
@@ -99,26 +100,26 @@ def serial_product(left: Array, right: Array) -> Array:
     return product
 
 
-def _tabulate(values: Array) -> Array:
+def _tabulate(values: Array, knots: int) -> Array:
     """The cdf and its two derivatives at every knot of every line."""
     count = values.shape[1]
     if count <= _LONGEST_BY_MATRIX:
-        return serial_product(values, _toeplitz(count))
+        return serial_product(values, _toeplitz(count, knots))
     size = min(m << (2 * count // m).bit_length() for m in (2, 3, 5))
-    spectrum = np.fft.rfft(values, size)[:, None] * np.fft.rfft(_kernel(count).T, size)
+    spectrum = np.fft.rfft(values, size)[:, None] * np.fft.rfft(_kernel(count, knots).T, size)
     return np.fft.irfft(spectrum, size)[..., count - 1 : 2 * count - 1].transpose(0, 2, 1)
 
 
 @lru_cache(maxsize=32)
-def _toeplitz(count: int) -> Array:
+def _toeplitz(count: int, knots: int) -> Array:
     steps = np.arange(count)
-    return np.asarray(_kernel(count)[steps - steps[:, None] + count - 1].reshape(count, -1))
+    return np.asarray(_kernel(count, knots)[steps - steps[:, None] + count - 1].reshape(count, -1))
 
 
-def _kernel(count: int) -> Array:
+def _kernel(count: int, knots: int) -> Array:
     """What a unit value adds to the table, at each whole offset from 1 - count to count - 1."""
-    x = np.arange((1 - count) * _KNOTS_PER_STEP, count * _KNOTS_PER_STEP) / _KNOTS_PER_STEP
+    x = np.arange((1 - count) * knots, count * knots) / knots
     sinc = np.sinc(x)
     slope = (np.cos(np.pi * x) - sinc) / np.where(x == 0, 1, x)
-    columns = 0.5 + sici(np.pi * x)[0] / np.pi, sinc / _KNOTS_PER_STEP, slope / _KNOTS_PER_STEP**2
+    columns = 0.5 + sici(np.pi * x)[0] / np.pi, sinc / knots, slope / knots**2
     return np.stack(columns, axis=1).reshape(2 * count - 1, -1)

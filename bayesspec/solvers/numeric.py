@@ -25,6 +25,7 @@ from bayesspec.solvers.grid import Target, integrate
 
 ROWS_AT_ONCE = 4096
 LARGEST_LOG = 1e15
+FAR_LOG = 5.0  # of a scale, from that of 1
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,14 @@ class Density:
             proper=not any(improper_form(factor.dist) for factor in self.every_factor),
         )
 
+    def _ordinary_point(self) -> Array:
+        """The priors' centre, unless a vague one puts a scale there that the data rules out."""
+        centre = self.target.starts[0]
+        tamed = np.where(self.target.logarithmic & (np.abs(centre) > FAR_LOG), 0, centre)
+        if not any(block.numerical for block in self.blocks) or np.array_equal(centre, tamed):
+            return centre
+        return (points := np.stack([centre, tamed]))[self(points).argmax()]
+
     def integrated(self, settings: Settings) -> OnGrid:
         def run(target: Target) -> Grid:
             try:
@@ -132,8 +141,9 @@ class Density:
                 raise failure.at((named or [*self.unknowns.values()])[0].path) from None
 
         coordinates, target = self.coordinates, self.target
+        ordinary = coordinates.values(self._ordinary_point()[None, None])
         for block in self.blocks:
-            block.check_proper(coordinates.values(target.starts[:1, None, :]))
+            block.check_proper(ordinary)
         grid = run(target)
         if not abs(grid.log_evidence) < LARGEST_LOG:
             raise too_large(

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, log_sum
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.structure import linear_form
 from bayesspec.expressions.tree import Constant, walk
@@ -18,7 +18,6 @@ from bayesspec.families import Distribution
 from bayesspec.model.instantiate import instantiate
 from bayesspec.posterior.interpolated import BEND, Interpolated, stretch
 from bayesspec.posterior.limits import Apart, TooWide
-from bayesspec.posterior.network import log_sum
 from bayesspec.posterior.roots import gather, joined
 from bayesspec.posterior.rules import leading
 from bayesspec.posterior.steps import Closed

@@ -100,12 +100,6 @@ def rounding(log_density: float) -> float:
     return 4 * EPSILON * max(abs(log_density), 1)
 
 
-def log_sum(logs: Array) -> Array:
-    """The log of the sum of exponentials down the first axis."""
-    top = np.nan_to_num(logs.max(axis=0), neginf=0)
-    return np.asarray(top + np.log(np.exp(logs - top).sum(axis=0)))
-
-
 def spread_evenly(values: Array, count: int) -> Array:
     """At most `count` of the rows, evenly spaced, with the first and last."""
     if len(values) <= count:

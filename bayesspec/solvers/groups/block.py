@@ -38,9 +38,10 @@ class GroupRule(Block, Closed):
         self._firsts, self._kinds = kinds_of(prior, uses, sizes)
         self._counts = np.bincount(self._kinds)
         # One parent is integrated a hundred times more finely than several are.
-        self._is_fine = len(self.parents) < 2
+        self._dimension = sum(sizes.get(name, 1) for name in self.parents)
+        self._is_fine = self._dimension < 2
         self._first_adaptive = ADAPTIVE + 2 * self._is_fine
-        self.level = self._first_adaptive if self._distinct.corners else 0
+        self.level = self._first_adaptive if self._distinct.corners else -(self._dimension > 3)
 
     @cached_property
     def _distinct(self) -> Effects:
@@ -70,7 +71,7 @@ class GroupRule(Block, Closed):
             self.level = max(self.level, self._first_adaptive)
         if self.level < ADAPTIVE:
             # A rough rule would look like noise to the grid, which would spend its budget on it.
-            best, most = own.log_totals(values, _FINEST), _FIRST_GAPS[min(len(self.parents), 4)]
+            best, most = own.log_totals(values, _FINEST), _FIRST_GAPS[min(self._dimension, 4)]
             close = (
                 level
                 for level in range(self.level, ADAPTIVE)
@@ -108,8 +109,9 @@ class GroupRule(Block, Closed):
         if self.discrete:
             return own.summed(values)[0]
         own.data_alone = self._distinct.data_alone[..., self._kinds[distinct]]
+        own.surveyed_at = self._distinct.surveyed_at
         if self.level < ADAPTIVE:
-            tabulated = own.tabulated(values, level, self.level)[0]
+            tabulated = own.tabulated(values, level, max(self.level, 0))
             if self.size > _FEW_GROUPS or not np.isnan(tabulated.variance()).any():
                 return tabulated
         goal = goal_at(max(self.level, self._first_adaptive) + 1)

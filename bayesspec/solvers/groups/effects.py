@@ -5,21 +5,23 @@ scale. From the level `ADAPTIVE`, adaptive pieces take over.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array, without_nan
+from bayesspec.arrays import Array, log_sum, without_nan
 from bayesspec.expressions.evaluate import Values, evaluate
+from bayesspec.expressions.structure import LinearForm
+from bayesspec.expressions.tree import INFINITY, MINUS_INFINITY
 from bayesspec.families import Categorical, Distribution
 from bayesspec.model.factors import Factor
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Variable
 from bayesspec.model.support import support
 from bayesspec.posterior.interpolated import Interpolated, stretch
-from bayesspec.posterior.network import log_sum
 from bayesspec.posterior.rules import leading, listed_values
 from bayesspec.posterior.transforms import Bijection, between
-from bayesspec.solvers.blocks import Totals, in_chunks, positions_of, target_of
+from bayesspec.solvers.blocks import CHUNK, Totals, in_chunks, positions_of, target_of
 from bayesspec.solvers.elements import some_elements
 from bayesspec.solvers.groups import marks, peaks, pieces
 from bayesspec.solvers.groups.peaks import Curve
@@ -52,6 +54,7 @@ class Effects:
         self.rows = max([self.size, *[factor.rows for factor in uses]])
         self.corners = [*marks.marks_of(marks.corners, factors, self.name, self.size)]
         self.data_alone = np.empty((2, 0, self.size))  # the likelihood's modes, and their scales
+        self.surveyed_at: Values = {}
 
     def survey(self, values: Values) -> None:
         """Find where each group's data alone puts it."""
@@ -61,6 +64,7 @@ class Effects:
         bulk, own = self.bulk(prior, bijection, shape), self._likelihood(values, bijection)
         found = peaks.scan(own, *bulk, bijection.coordinate(places))
         self.data_alone = np.array([x.reshape(len(x), -1, self.size)[:, 0] for x in found])
+        self.surveyed_at = values
 
     def are_concave(self, values: Values) -> bool:
         """Whether the log likelihoods and the log priors both are."""
@@ -98,9 +102,27 @@ class Effects:
 
         return prior, bijection, log_density
 
-    def _own_peaks(self, shape: tuple[int, ...]) -> Array:
-        """`data_alone`, as (2, peaks, *shape)."""
+    @cached_property
+    def _predictor(self) -> LinearForm | None:
+        """Where it lets other parameters move the likelihood's peaks along the whole line."""
+        is_free = support(self.prior.dist) == (MINUS_INFINITY, INFINITY) and len(self.uses) == 1
+        form = marks.predictor(self.uses[0], self.name) if is_free else None
+        return form if form and (form.offset.names or form.slope.names) else None
+
+    def _own_peaks(self, values: Values, shape: tuple[int, ...]) -> Array:
+        """`data_alone` as (2, peaks, *shape), moved by least squares to keep the predictor."""
         own = self.data_alone.reshape(2, -1, *(1,) * (len(shape) - 1), self.size)
+        if (form := self._predictor) and own.size:
+            (old_offset, old_slope), (offset, slope) = (
+                (evaluate(form.offset, at), evaluate(form.slope, at))
+                for at in (self.surveyed_at, values)
+            )
+            shift, ratio, squares = (
+                self.totals[0](np.where(np.isnan(terms := slope * x), 0, terms))
+                for x in (old_offset - offset, old_slope, slope)
+            )
+            moved = np.broadcast_arrays(shift + ratio * own[0], np.abs(ratio) * own[1]) / squares
+            own = np.where(np.isfinite(moved).all(axis=0) & (ratio != 0), moved, own)
         return np.broadcast_to(own, (*own.shape[:2], *shape))
 
     def log_totals(self, values: Values, level: int) -> Array:
@@ -108,7 +130,7 @@ class Effects:
             return self.in_pieces(some, goal_at(level)).log_total
 
         if level < ADAPTIVE:
-            totals = self.tabulated(values, level, level)[1]
+            totals = self.tabulated(values, level, level).log_total
         else:
             totals = in_chunks(adaptive, values, self.parents, 10 * self.rows)
         prior, bijection, _ = self.setting(values)
@@ -137,7 +159,7 @@ class Effects:
         prior, bijection, log_density = self.setting(values)
         shape = self.shape(values)
         bulk = np.array(self.bulk(prior, bijection, shape))[:, None]
-        modes, scales = peaks.climb(log_density, *np.hstack([bulk, self._own_peaks(shape)]))
+        modes, scales = peaks.climb(log_density, *np.hstack([bulk, self._own_peaks(values, shape)]))
         for later in range(1, len(modes)):
             for k in range(later):
                 is_same = np.abs(modes[later] - modes[k]) < np.minimum(scales[later], scales[k])
@@ -148,10 +170,10 @@ class Effects:
         knots = np.where(np.isfinite(knots), knots, modes[0])
         return pieces.integrate(log_density, knots, scales, goal)
 
-    def tabulated(self, values: Values, level: int, reach: int) -> tuple[Interpolated, Array]:
+    def tabulated(self, values: Values, level: int, reach: int) -> Interpolated:
         prior, bijection, log_density = self.setting(values)
         centre, scale = self.bulk(prior, bijection, self.shape(values))
-        for own_centre, own_scale in zip(*self._own_peaks(centre.shape), strict=True):
+        for own_centre, own_scale in zip(*self._own_peaks(values, centre.shape), strict=True):
             # Where both are normal this is the mode itself.
             share = without_nan(1 / (1 + (own_scale / scale) ** 2))
             starts = np.stack([centre + share * (own_centre - centre), own_centre, centre])
@@ -162,10 +184,10 @@ class Effects:
         step = 0.62 * 0.7**level
         count = int((7 + 2.5 * reach) / step)
         offsets, log_slopes = stretch(leading(step * np.arange(-count, count + 1), centre.ndim))
-        log = log_density(centre + scale * offsets) + log_slopes
-        total = log_sum(log, 0)
-        shape = Interpolated(np.exp(log - total), step, centre, scale, bijection)
-        return shape, total + np.log(step * scale)
+        # A few steps at a time, which stay in the processor's cache.
+        few = np.array_split(offsets, min(len(offsets), 1 + offsets.size * centre.size // CHUNK))
+        logs = np.concatenate([log_density(centre + scale * own) for own in few])
+        return Interpolated(logs + log_slopes, step, centre, scale, bijection)
 
     def summed(self, values: Values) -> tuple[Distribution, Array]:
         prior, shape = instantiate(self.prior.dist, values), self.shape(values)

@@ -7,7 +7,8 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values, evaluate
-from bayesspec.expressions.tree import Expr
+from bayesspec.expressions.structure import LinearForm, linear_form
+from bayesspec.expressions.tree import Expr, walk
 from bayesspec.model.factors import Factor
 from bayesspec.solvers import hints
 from bayesspec.solvers.blocks import positions_of, target_of
@@ -36,6 +37,17 @@ def corners(factor: Factor) -> list[Expr]:
 
 def centres(factor: Factor) -> list[Expr]:
     return hints.residuals([factor])
+
+
+def predictor(factor: Factor, name: str) -> LinearForm | None:
+    """The sum through which a factor sees the effect, as in `a + b[row]`, if there is just one."""
+    forms: dict[Expr, LinearForm] = {}
+    inner: set[Expr] = set()
+    for node in (node for expr in factor.dist.expressions() for node in walk(expr)):
+        if name in node.names and node not in inner and (form := linear_form(node, {name})):
+            forms[node] = form
+            inner.update(walk(node))
+    return forms.popitem()[1] if len(forms) == 1 else None
 
 
 def marks_of(

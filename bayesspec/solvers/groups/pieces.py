@@ -10,9 +10,8 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import legendre
 
-from bayesspec.arrays import Array, without_nan
+from bayesspec.arrays import Array, log_sum, without_nan
 from bayesspec.families import Distribution
-from bayesspec.posterior.network import log_sum
 from bayesspec.posterior.roots import solve
 from bayesspec.posterior.rules import leading
 from bayesspec.posterior.transforms import Bijection

@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, log_sum
 from bayesspec.posterior.sinc import serial_product
 from bayesspec.solvers.grid.modes import Mode, distance
-from bayesspec.solvers.grid.target import log_sum
 
 _STRETCH = 6.0
 _WEAK_SHEAR = 0.25

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayesspec.arrays import Array, without_nan
+from bayesspec.arrays import Array, log_sum, without_nan
 from bayesspec.posterior.grid import REPLICATES, Grid, Lines, Marginal, Nodes
 from bayesspec.posterior.rules import sobol_scores
 from bayesspec.solvers.grid.accuracy import advise
@@ -17,7 +17,7 @@ from bayesspec.solvers.grid.lattice.scatter import scattered
 from bayesspec.solvers.grid.modes import Mode
 from bayesspec.solvers.grid.profiles import Profiles
 from bayesspec.solvers.grid.tails import Probes, Sizes
-from bayesspec.solvers.grid.target import Density, impossible, log_sum, rounding, spread_evenly
+from bayesspec.solvers.grid.target import Density, impossible, rounding, spread_evenly
 
 _ONLY_NOISE = 1e-7  # a roughness at which nothing but rounding can be left
 _TRIAL_SIZE = 1500  # nodes in two dimensions, from which frames can be told apart

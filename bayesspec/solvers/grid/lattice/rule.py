@@ -4,13 +4,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, log_sum
 from bayesspec.posterior.grid import Nodes
 from bayesspec.solvers.grid.accuracy import Yardstick
 from bayesspec.solvers.grid.lattice.lines import LatticeLines, Rows
 from bayesspec.solvers.grid.lattice.marginal import LatticeMarginal, Projection
 from bayesspec.solvers.grid.lattice.patch import Patch
-from bayesspec.solvers.grid.target import log_sum
 
 _SAFETY = 3.0
 _FAR_LEVERAGE = 30

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, log_sum
 from bayesspec.posterior.grid import Grid, Lines, Marginal, Nodes
 from bayesspec.solvers.grid.accuracy import Yardstick, advise
 from bayesspec.solvers.grid.panels.axis import Axis
@@ -14,7 +14,7 @@ from bayesspec.solvers.grid.panels.chebyshev import Panels, evaluate, refine
 from bayesspec.solvers.grid.panels.gauss import REACH, gauss_nodes
 from bayesspec.solvers.grid.panels.scan import scan, tails_past
 from bayesspec.solvers.grid.tails import Probes, Sizes
-from bayesspec.solvers.grid.target import Density, log_sum, rounding
+from bayesspec.solvers.grid.target import Density, rounding
 
 _TOP_LEVEL = 7
 _NEGLIGIBLE = 23.0  # the log of a share of a mean

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesspec.arrays import Array, without_nan
+from bayesspec.arrays import Array, log_sum, without_nan
 from bayesspec.solvers.grid.modes import Mode, find_bulk, importance, triangular
 from bayesspec.solvers.grid.sobol.proposal import (
     LIGHTEST_STRETCH,
@@ -15,7 +15,7 @@ from bayesspec.solvers.grid.sobol.proposal import (
     Proposal,
 )
 from bayesspec.solvers.grid.sobol.sample import Sample, Sampler
-from bayesspec.solvers.grid.target import Density, log_sum
+from bayesspec.solvers.grid.target import Density
 
 _AMPLE_EFFICIENCY = 0.88
 

@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, log_sum
 from bayesspec.posterior.sinc import serial_product
-from bayesspec.solvers.grid.target import log_sum
 
 LIGHTEST_STRETCH = 6.0
 

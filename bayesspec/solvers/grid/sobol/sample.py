@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtri
 lazy from scipy.stats import qmc
 
-from bayesspec.arrays import Array, without_nan
+from bayesspec.arrays import Array, log_sum, without_nan
 from bayesspec.posterior.grid import REPLICATES, Nodes
 from bayesspec.solvers.grid.sobol.proposal import Proposal
-from bayesspec.solvers.grid.target import Density, log_sum
+from bayesspec.solvers.grid.target import Density
 
 _BITS = 30
 _CHUNK = 8192
