@@ -253,8 +253,10 @@ class Builder:
                 return lined.grown(line.place(t), widths * line.pdf(t))
         if self.scheme.combed:
             nodes = source.combed(self.scheme.axis, self.level)
+        elif self.scheme.condensed:
+            nodes = source.condensed(self.level, self.part.groups)
         else:
-            nodes = (source.condensed if self.scheme.condensed else source.nodes)(self.level)
+            nodes = source.nodes(self.level)
         self._afford(cloud, len(nodes.weights))
         return cloud.grown(
             source.placed(nodes.points, cloud.rank), leading(nodes.weights, cloud.rank)

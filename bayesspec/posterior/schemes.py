@@ -22,7 +22,7 @@ EXACT, QUADRATURE, SAMPLED = 1e-9, 1e-6, 1e-2  # default tolerances
 SAMPLED_AIM = 5e-3
 FEW = 4  # dimensions
 MOST_JUMPS = 12
-MANY_ELEMENTS = 200
+MANY_ELEMENTS = 30
 FEWEST_POOLED = 16  # elements whose errors vouch for one another
 MOST_FOR_LINES = 16  # groups
 

@@ -16,7 +16,7 @@ from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
 from bayesspec.model.support import support
 from bayesspec.posterior.combed import combed
-from bayesspec.posterior.condensed import condensed
+from bayesspec.posterior.condensed import condensed, first_order
 from bayesspec.posterior.grid import Grid, Nodes
 from bayesspec.posterior.limits import TooFine, TooWide
 from bayesspec.posterior.steps import OnGrid
@@ -103,12 +103,11 @@ class Integrated:
             raise TooFine
         return nodes
 
-    def condensed(self, level: int) -> Nodes:
-        if level > 2:
-            raise TooFine
-        key = self.grid, level
+    def condensed(self, level: int, groups: int) -> Nodes:
+        order = first_order(groups, self.grid.tolerance)
+        key = self.grid, "condensed", order, level
         if key not in self.step.made:
-            self.step.made[key] = condensed(self.nodes(0), *self.centre_and_axes, 3 + level)
+            self.step.made[key] = condensed(self.nodes(0), *self.centre_and_axes, order, level)
         return self.step.made[key]
 
     def combed(self, axis: int, level: int) -> Nodes:

@@ -50,7 +50,7 @@ class GroupRule(Block, Closed):
     @property
     def width(self) -> int:  # type: ignore[override]
         rows = self._distinct.rows
-        return 6 * rows if self.level < ADAPTIVE else 48 * max(rows, 10)
+        return (6 if self.level >= 0 else 4) * rows if self.level < ADAPTIVE else 48 * max(rows, 10)
 
     def steps(self) -> dict[str, Step]:
         return {self.name: self}

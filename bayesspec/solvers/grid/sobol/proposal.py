@@ -74,6 +74,7 @@ class Bend:
 
     means: Array  # (features, d)
     log_sds: Array  # (features, d)
+    reach: float = np.inf  # past this, an axis bends the others no further
 
     @staticmethod
     def features(z: Array) -> Array:
@@ -83,19 +84,20 @@ class Bend:
         return np.concatenate([np.ones((len(z), 1)), columns], axis=1)
 
     def forward(self, y: Array) -> Array:
-        features = np.zeros((len(self.means), len(y)))
+        features, z = np.zeros((len(self.means), len(y))), np.empty(y.shape)
         features[0] = 1
         for k in range(y.shape[1]):
             used = np.flatnonzero((self.means[:, k] != 0) | (self.log_sds[:, k] != 0))
             mean = np.einsum("f,fn->n", self.means[used, k], features[used])
             log_sd = np.einsum("f,fn->n", self.log_sds[used, k], features[used])
-            z = mean + np.exp(np.clip(log_sd, -12, 12)) * y[:, k]
-            features[1 + 3 * k : 4 + 3 * k] = self.features(z[:, None])[:, 1:].T
-        return features[1::3].T
+            z[:, k] = mean + np.exp(np.clip(log_sd, -12, 12)) * y[:, k]
+            held = z[:, k, None].clip(-self.reach, self.reach)
+            features[1 + 3 * k : 4 + 3 * k] = self.features(held)[:, 1:].T
+        return z
 
     def backward(self, z: Array) -> tuple[Array, Array]:
         """The straightened points, and the log of the Jacobian of `forward`."""
-        features = self.features(z)
+        features = self.features(z.clip(-self.reach, self.reach))
         log_sds = np.clip(serial_product(features, self.log_sds), -12, 12)
         return (z - serial_product(features, self.means)) * np.exp(-log_sds), log_sds.sum(axis=1)
 
@@ -123,13 +125,16 @@ class Component:
         return np.where(np.isnan(logs), -np.inf, logs)
 
     def guards(self) -> list[Component]:
-        """Heavier-tailed twins, bent and not, that claim no mass and bound the weights."""
+        """Heavier-tailed twins that claim no mass and bound the weights.
+
+        A bend may go on, as a funnel's does, or level off, as when a group sd nears zero.
+        """
         scale = self.margins.scale * (1 + 0.5 / len(self.normal.mean) ** 0.5)
         margins = replace(
             self.margins, scale=scale, stretch=np.maximum(self.margins.stretch / 2, 1.3)
         )
         twin = replace(self, share=0.0, margins=margins)
-        return [twin, Component.around(0.0, self.normal, 2.5)] if self.bend else [twin]
+        return [twin, replace(twin, bend=replace(self.bend, reach=2.0))] if self.bend else [twin]
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +145,7 @@ class Proposal:
     def portions(self) -> Array:
         """How many of each `portions.sum()` points go to each component: powers of two."""
         shares = np.array([component.share for component in self.components])
-        wanted = np.maximum(shares / shares.max(), np.where(shares > 0, 1 / 16, 0.3 / len(shares)))
+        wanted = np.maximum(shares / shares.max(), np.where(shares > 0, 1 / 16, 0.6 / len(shares)))
         portions = 2 ** np.round(np.log2(wanted))
         return np.asarray((portions / portions.min()).astype(int))
 
