@@ -124,6 +124,7 @@ class Chart:
 
     def mode(self, tolerance: float) -> Array:
         apart: Array | float = 0.0  # a neighbour any nearer would show only noise
+        enough = max(tolerance, self.ripple)
         for turn in range(self.turns + 1):
             log = np.log(self.trusted)
             peak = log.argmax(axis=0)[None]
@@ -146,15 +147,12 @@ class Chart:
             )
             outermost |= (left == 0) | (right == 0)
             drop = np.maximum(drop_left, drop_right)
-            done = (
-                outermost
-                | (drop < max(tolerance, self.ripple))
-                | (left + right < 1e-9 * np.abs(at))
-            )
+            done = outermost | (drop < enough) | (left + right < 1e-9 * np.abs(at))
             if done.all() or turn == self.turns:
                 break
-            step = np.minimum(left, right) / 2
-            step = np.minimum(step, (left + right) * clipped(np.sqrt(drop) / 8, 1e-3, 0.05))
+            # No wider than would end the search, if the vertex proves right.
+            share = clipped(np.sqrt(np.minimum(drop / 64, enough / drop / 12)), 7e-4, 0.05)
+            step = np.minimum(np.minimum(left, right) / 2, (left + right) * share)
             apart = np.where(done, apart, step / 4)
             wider = np.where(left > right, at - left / 3, at + right / 3)
             self.add(np.where(done, at, joined(vertex - step, vertex, vertex + step, wider)))

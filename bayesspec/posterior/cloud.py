@@ -1,7 +1,7 @@
 """Weighted nodes over a part's sources: a product of quadrature rules, or Sobol points."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,6 +29,7 @@ from bayesspec.posterior.steps import Accuracy
 MANY_CELLS = 100_000
 SLIGHT = 1e-11
 SEARCH_COST = 20  # evaluations of an expression, to find its roots along a line
+MOST_DRAWN, FEWEST_DRAWN = 2**21, 4096  # at once: points × sources, and points
 MOST_AT_ONCE = 500_000  # nodes × records × elements
 
 
@@ -293,11 +294,37 @@ class Builder:
         rest = [source for source in sources if source is not carrier]
         drawn = [s for s in rest if not isinstance(s, Gate) and not _is_single(s)]
         each, seed = count // REPLICATES, self.accuracy.seed
-        table = sobol_scores(len(drawn), each, seed, carrier is not None) if drawn else ()
+        # A lattice's points come from the first axes of a Sobol sequence, and these from the next.
+        taken = carrier.grid.dimension if carrier is not None and not is_ready else 0
+        table = sobol_scores(taken + len(drawn), each, seed, is_ready)[taken:] if drawn else ()
         own_scores: dict[Source, Array] = dict(zip(drawn, table, strict=True))
-        for source in rest:
-            cloud = self._at_scores(cloud, source, own_scores.get(source, np.full(1, 0.5)))
-        return replace(cloud, replicated=True, exact=False)
+        return replace(self._in_blocks(cloud, rest, own_scores), replicated=True, exact=False)
+
+    def _in_blocks(
+        self, cloud: Cloud, sources: list[Source], scores: Mapping[Source, Array]
+    ) -> Cloud:
+        """Many sources are drawn for a few points at a time, which bounds their working arrays."""
+        count = len(cloud.weight)
+        is_small = count * len(sources) <= MOST_DRAWN or count <= FEWEST_DRAWN
+        # A rider's scores, and a grid's replicates, run through all the points.
+        if is_small or self.riders or any(isinstance(source, Integrated) for source in sources):
+            for source in sources:
+                cloud = self._at_scores(cloud, source, scores.get(source, np.full(1, 0.5)))
+            return cloud
+        values: dict[str, Array] = {}
+        weights = []
+        for start in range(0, count, FEWEST_DRAWN):
+            rows = slice(start, start + FEWEST_DRAWN)
+            given = {name: x[rows] if x.ndim > 3 else x for name, x in cloud.values.items()}
+            own_scores = {source: u[rows] for source, u in scores.items()}
+            block = self._in_blocks(Cloud(given, cloud.weight[rows]), sources, own_scores)
+            weights.append(block.weight)
+            for name in block.values.keys() - given.keys():
+                x = block.values[name]
+                if name not in values:
+                    values[name] = np.empty((count, *x.shape[1:]))
+                values[name][rows] = x
+        return Cloud({**cloud.values, **values}, np.concatenate(weights))
 
     def _at_scores(self, cloud: Cloud, source: Source, u: Array) -> Cloud:
         if isinstance(source, Gate):

@@ -1,6 +1,6 @@
 """The largest of independent variables, and which one it is, by one integral for each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 
@@ -13,13 +13,14 @@ from bayesspec.expressions.tree import Call, Name, swap, walk
 from bayesspec.families import Categorical, Distribution, solve_quantile
 from bayesspec.posterior.limits import Stragglers, TooWide
 from bayesspec.posterior.lines import ascending
-from bayesspec.posterior.normals import Remembered
+from bayesspec.posterior.normals import CROWD, Remembered
 from bayesspec.posterior.rules import continuous_rule, leading
 from bayesspec.posterior.sources import Draw, Part
 
 ERROR = 1e-9
-MOST_RIVALS, MOST_RIVALS_ON_GRID = 60, 6
+MOST_RIVALS, MOST_RIVALS_ON_GRID = 60, 6  # for `wins`, whose cost grows as their square
 MOST_COLUMNS = 4000
+CROWD_ERROR, MOST_STEPS = 1e-5, 512
 
 
 @dataclass(frozen=True)
@@ -62,27 +63,32 @@ class Affine(Distribution):
 class Largest(Distribution):
     def __init__(self, rivals: Sequence[Affine], stragglers: Stragglers) -> None:
         self.rivals, self.stragglers = rivals, stragglers
+        self._last: tuple[Array, list[Array]] | None = None
 
     def support(self) -> tuple[Array, Array]:
         lows, highs = zip(*[rival.support() for rival in self.rivals], strict=True)
         return reduce(np.maximum, lows), reduce(np.maximum, highs)
 
+    def _cdfs(self, x: Array) -> list[Array]:
+        """Each rival's. They are asked for at one x several times running."""
+        if self._last is None or self._last[0] is not x:
+            self._last = x, [rival.cdf(x) for rival in self.rivals]
+        return self._last[1]
+
     def logcdf(self, x: Array) -> Array:
-        tails = [(rival.cdf(x), rival.sf(x)) for rival in self.rivals]
+        tails = zip(self._cdfs(x), (rival.sf(x) for rival in self.rivals), strict=True)
         return np.asarray(sum(np.where(p < 0.5, np.log(p), np.log1p(-q)) for p, q in tails))
 
     def cdf(self, x: Array) -> Array:
-        return reduce(np.multiply, [rival.cdf(x) for rival in self.rivals])
+        return reduce(np.multiply, self._cdfs(x))
 
     def sf(self, x: Array) -> Array:
         return np.asarray(-np.expm1(self.logcdf(x)))
 
     def logpdf(self, x: Array) -> Array:
-        logs = [rival.logcdf(x) for rival in self.rivals]
-        hazard = reduce(
-            np.logaddexp, [r.logpdf(x) - log for r, log in zip(self.rivals, logs, strict=True)]
-        )
-        return np.asarray(np.fmax(hazard + sum(logs), -np.inf))
+        pairs = zip(self.rivals, self._cdfs(x), strict=True)
+        hazard = sum(np.exp(rival.logpdf(x)) / cdf for rival, cdf in pairs)
+        return np.fmax(np.log(hazard * self.cdf(x)), -np.inf)
 
     def quantile(self, p: Array, q: Array | None = None) -> Array:
         q = 1 - p if q is None else q
@@ -159,6 +165,37 @@ class Largest(Distribution):
         return Categorical(chances / chances.sum(axis=-1, keepdims=True))
 
 
+class LargestOfCrowd(Largest):
+    """Its moments come from its cdf, at a cost that grows only as the number of rivals."""
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        """By the trapezoid rule, halving its step until that changes neither."""
+        far = np.array(1e-10)
+        low = reduce(np.maximum, [rival.quantile(far) for rival in self.rivals])
+        high = reduce(np.maximum, [rival.quantile(1 - far, far) for rival in self.rivals])
+        sums, steps, before = np.zeros((2, *low.shape)), 1, (np.inf, np.inf)
+        while steps < MOST_STEPS:
+            for share in (np.arange(steps) + 0.5) / steps:
+                cdf = self.cdf(high - share * (high - low))
+                sums += [cdf, 2 * share * cdf]
+            steps *= 2
+            # Of the gap below `high`, with Euler and Maclaurin's terms for that end.
+            gap, square = (sums[0] + 0.5) / steps, sums[1] / steps + 1 / (6 * steps**2)
+            sd = np.sqrt(np.maximum(square - gap**2, 0))
+            # The error falls geometrically, so it is now about the square of this change.
+            if np.all(np.abs(gap - before[0]) + np.abs(sd - before[1]) < 1e-3 * sd):
+                break
+            before = gap, sd
+        return high - gap * (high - low), (sd * (high - low)) ** 2
+
+    def mean(self) -> Array:
+        return self._moments[0]
+
+    def variance(self) -> Array:
+        return self._moments[1]
+
+
 def with_extreme(part: Part, typical: Values, stragglers: Stragglers) -> Part | None:
     """The part with one `max`, `min`, `argmax` or `argmin` of independent draws as a draw."""
     parents = frozenset().union(*[source.parents for source in part.sources])
@@ -173,21 +210,25 @@ def with_extreme(part: Part, typical: Values, stragglers: Stragglers) -> Part | 
         owners = [{target.identity for _, target in form.terms} for form in forms if form]
         names = set().union(*owners)
         most = MOST_RIVALS_ON_GRID if len(part.continuous) > len(names) else MOST_RIVALS
-        if not (1 < len(forms) == len(names) == sum(map(len, owners)) <= most) or (
-            is_label and fixed
-        ):
+        is_crowd = len(names) > most
+        if not 1 < len(forms) == len(names) == sum(map(len, owners)):
+            continue
+        if is_label and (fixed or is_crowd):
             continue
         rivals = [
             (leaves[own.pop()], form) for own, form in zip(owners, forms, strict=True) if form
         ]
         name, sign = Name(f"extreme{len(part.sources)}"), 1.0 if node.op.endswith("max") else -1.0
-        value = name if is_label or sign > 0 else -name
-        expr = swap(part.expr, node, Call(node.op, value, *fixed) if fixed else value)
+        if is_crowd and not (part.grids and _is_smooth_crowd(rivals, sign, typical)):
+            continue
+        expr = swap(part.expr, node, Call(node.op, name, *fixed) if fixed else name)
         if expr.names & names or not _suitable(rivals, sign, typical, is_label):
             continue
-        make = partial(_contest, rivals, sign, is_label, stragglers)
+        kind = partial(LargestOfCrowd if is_crowd else Largest, stragglers=stragglers)
+        make = partial(_contest, rivals, sign, is_label, kind)
         needs = (node.names - names).union(*[draw.parents for draw, _ in rivals])
-        draw = Draw(name.name, needs, Remembered(needs, make), is_label, error=ERROR)
+        error, bulk = (CROWD_ERROR, 2 * len(names)) if is_crowd else (ERROR, 1)
+        draw = Draw(name.name, needs, Remembered(needs, make), is_label, error=error, bulk=bulk)
         kept = [source for source in part.sources if names.isdisjoint(source.names)]
         return replace(part, expr=expr, sources=(*kept, draw))
     return None
@@ -197,11 +238,13 @@ def _contest(
     rivals: list[tuple[Draw, LinearForm]],
     sign: float,
     is_label: bool,
-    stragglers: Stragglers,
+    kind: Callable[[list[Affine]], Largest],
     values: Values,
 ) -> Distribution:
-    largest = Largest([_rival(draw, form, sign, values) for draw, form in rivals], stragglers)
-    return largest.winner() if is_label else largest
+    largest = kind([_rival(draw, form, sign, values) for draw, form in rivals])
+    if is_label:
+        return largest.winner()
+    return largest if sign > 0 else Affine(largest, np.zeros(()), np.array(sign))
 
 
 def _rival(draw: Draw, form: LinearForm, sign: float, values: Values) -> Affine:
@@ -225,3 +268,10 @@ def _suitable(
         if not is_label and not np.all(high - low < 300 * np.sqrt(base.variance())):
             return False
     return True
+
+
+def _is_smooth_crowd(rivals: list[tuple[Draw, LinearForm]], sign: float, typical: Values) -> bool:
+    """Whether there are many, and every upper tail fades away before it meets a bound."""
+    scores = leading(np.array([0.5, 1 - 1e-3, 1 - 1e-6]), 3)
+    marks = (_rival(draw, form, sign, typical).quantile(scores) for draw, form in rivals)
+    return len(rivals) > CROWD and all(np.all(c - b > (b - a) / 10) for a, b, c in marks)

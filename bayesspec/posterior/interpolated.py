@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import LARGEST, Array
+from bayesspec.arrays import Array, without_nan
 from bayesspec.families import Distribution
 from bayesspec.posterior.rules import DEEPEST, Rule, leading
 from bayesspec.posterior.sinc import SincLines
@@ -20,24 +20,26 @@ def stretch(t: Array) -> tuple[Array, Array]:
 
 class Interpolated(Distribution):
     def __init__(
-        self, logs: Array, step: float, centre: Array, scale: Array, bijection: Bijection
+        self,
+        heights: Array,
+        step: float,
+        centre: Array,
+        scale: Array,
+        bijection: Bijection,
+        knots: int = 4,
     ) -> None:
-        """`logs` is the log density times the stretch's slope, with the steps on axis 0."""
-        self.step, self.half = step, (len(logs) - 1) / 2
-        self.centre, self.scale, self.bijection = centre, scale, bijection
-        self.line = np.arange(logs[0].size).reshape(logs.shape[1:])
-        top = np.fmax(logs.max(axis=0), -LARGEST)
-        self._heights = np.exp(logs - top)
-        self._total = self._heights.sum(axis=0)
-        self.log_total = top + np.log(self._total * step * scale)
+        """`heights` has the steps on axis 0, at any scale. `knots` is as for `SincLines`."""
+        self.heights, self.step, self.half = heights, step, (len(heights) - 1) / 2
+        self.centre, self.scale, self.bijection, self.knots = centre, scale, bijection, knots
+        self.line = np.arange(heights[0].size).reshape(heights.shape[1:])
 
     @cached_property
     def weights(self) -> Array:
-        return self._heights / np.maximum(self._total, 1)
+        return without_nan(self.heights / self.heights.sum(axis=0))
 
     @cached_property
     def lines(self) -> SincLines:
-        return SincLines(self.weights.reshape(len(self.weights), -1).T, knots=2)
+        return SincLines(self.weights.reshape(len(self.weights), -1).T, self.knots)
 
     def _value(self, position: Array) -> Array:
         offsets = stretch(self.step * (position - self.half))[0]

@@ -241,7 +241,9 @@ class Law:
                 stragglers.divide(poorly_served(part, next(self._schemes(part))))
         estimate = refine(self.posterior, self.parts, self._schemes, compute)
         self.met, self._best = self.met & estimate.met, estimate.detail
-        if not self._charts and estimate.excess(self._aim / 30).max() <= 1:
+        is_sampled = any(isinstance(x, Blend) and x.cloud.replicated for x in self._best.pieces)
+        ample = tolerances(self.posterior, self.parts, True)[0] if is_sampled else self._aim / 30
+        if not self._charts and estimate.excess(ample).max() <= 1:
             self._best = estimate.detail.coarser()  # it is ample for the mode and the region
         self._reached = float(estimate.excess(1).min())
         error = np.maximum(estimate.error, self._inherited * estimate.unit)

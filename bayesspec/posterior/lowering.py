@@ -26,7 +26,7 @@ from bayesspec.model.support import improper_form, is_discrete
 from bayesspec.posterior.averaged import Detail, NeedsDetail, Tracer
 from bayesspec.posterior.cells import finite_sources
 from bayesspec.posterior.limits import TooWide
-from bayesspec.posterior.normals import Atom, NormalForms, Remembered
+from bayesspec.posterior.normals import CROWD, Atom, NormalForms, Remembered
 from bayesspec.posterior.sources import Cells, Draw, Integrated, Part, Source
 from bayesspec.posterior.steps import (
     Averaged,
@@ -104,6 +104,9 @@ class _Lowering:
             step = self._step(expr.name)
             if isinstance(step, OnGrid) and expr.name not in step.coordinates:
                 self.steps = {**self.steps, expr.name: step.led_by(expr.name) or step}
+        reductions = (x for x in walk(expr) if isinstance(x, Call) and x.op in REDUCTIONS)
+        lengths = [self._length(x.args[0]) for x in reductions if x.op not in ("sum", "mean")]
+        self.compared = max(lengths, default=0)  # elements that each need a draw
         lowered = self.forms.fewest(self.expression(expr))
         finite = finite_sources(self.posterior.network, self.cell, tuple(self.finite))
         if finite is None:
@@ -222,7 +225,11 @@ class _Lowering:
             return self._tracer(step).variable(name, alias, elements)
         if isinstance(step, Gaussian):
             normals = self._given(step.parents, lambda v: step.normals(v, name, elements))
-            self.forms.atoms[alias] = Atom(step.parents, normals, step, elements)
+            atom = Atom(step.parents, normals, step, elements)
+            is_crowded = self.compared > max(CROWD, 2 * step.shared_count)
+            self.forms.atoms[alias] = (
+                self.forms.separated(atom, step.shared_count) if is_crowded else atom
+            )
             return Name(alias)
         make = self._given(step.parents, lambda values: step.conditional(values, elements))
         return self._closed(name, alias, step, make, elements)

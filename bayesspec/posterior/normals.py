@@ -15,6 +15,7 @@ from bayesspec.posterior.sources import Draw
 from bayesspec.posterior.steps import Loading, Normals
 
 FEW_FORMS = 8
+CROWD = 16  # elements, past which no work is done for each pair of them
 
 
 class Remembered[T]:
@@ -82,6 +83,24 @@ class NormalForms:
         self.clusters: list[tuple[list[Atom], Earlier]] = []
         self.groups: set[tuple[object, int]] = set()
         self.reuses_groups = False
+        self.shared: dict[object, list[str]] = {}
+
+    def separated(self, atom: Atom, count: int) -> Atom:
+        """The atom given the `count` normals that its space shares, which become draws.
+
+        Many groups then cost a draw each, and not a covariance for each pair.
+        """
+        if atom.space not in self.shared:
+            self.shared[atom.space] = [f"~{len(self.shared)}.{k}" for k in range(count)]
+            for name in self.shared[atom.space]:
+                self.declare(Draw(name, frozenset(), lambda _: Normal(0, 1), is_normal=True))
+        names = self.shared[atom.space]
+
+        def normals(values: Values) -> Normals:
+            mean, (common, *own) = atom.normals(values)
+            return sum((common.weights[..., k] * values[z] for k, z in enumerate(names)), mean), own
+
+        return Atom(atom.parents.union(names), normals, atom.space, atom.groups, True)
 
     def fewest(self, expr: Expr) -> Expr:
         """`reduce` it whole, or else atom by atom, if it has many more forms than atoms."""

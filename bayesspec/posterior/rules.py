@@ -172,13 +172,12 @@ def _gauss_legendre(count: int) -> tuple[Array, Array]:
     return np.polynomial.legendre.leggauss(count)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=3)
 def sobol_scores(dimension: int, each: int, seed: int, shuffled: bool) -> Array:
     """REPLICATES scrambles of `each` points; `shuffled` to pair them with other Sobol points."""
     rng = np.random.default_rng([seed, dimension])
-    blocks = [
-        qmc.Sobol(dimension, rng=rng).random_base2((each - 1).bit_length())[:each]
-        for _ in range(REPLICATES)
-    ]
-    points = np.concatenate([rng.permutation(block) if shuffled else block for block in blocks])
-    return np.ascontiguousarray(points.T + 2.0**-31)
+    scores = np.empty((dimension, REPLICATES, each))
+    for k in range(REPLICATES):
+        block = qmc.Sobol(dimension, rng=rng).random_base2((each - 1).bit_length())[:each]
+        np.add((rng.permutation(block) if shuffled else block).T, 2.0**-31, out=scores[:, k])
+    return scores.reshape(dimension, -1)

@@ -206,7 +206,7 @@ def tolerances(posterior: Posterior, parts: Sequence[Part], random: bool) -> tup
 
 
 def _is_rough(part: Part) -> bool:
-    """Whether anything but one smooth comparison, or one ratio, bends the integrand."""
+    """Whether anything but one smooth comparison or ratio bends the integrand, or it is costly."""
     is_comparison = getattr(part.expr, "op", None) in ("<", "<=", ">", ">=")
     is_simple = is_comparison or part.kinks == [denominator(part.expr)]
     if len(part.kinks) > is_simple or any(getattr(n, "op", "") == "sd" for n in walk(part.expr)):
@@ -216,7 +216,9 @@ def _is_rough(part: Part) -> bool:
             bounded = part.expr.names.intersection(source.names) - source.step.coordinates.keys()
             if bounded:
                 return True
-        elif isinstance(source, Draw) and part.moving_ends(source) and part.dimension > 2:
+        elif isinstance(source, Draw) and (
+            source.bulk > 1 or (part.moving_ends(source) and part.dimension > 2)
+        ):
             return True
     # No line runs through a discrete child, so each of its values makes a jump.
     counts = [s for s in part.sources if isinstance(s, Draw) and s.discrete]

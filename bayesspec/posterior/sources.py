@@ -38,6 +38,7 @@ class Draw:
     arguments: tuple[Expr, ...] = ()  # expressions inside `make`, which may have kinks
     error: float = 0.0
     is_normal: bool = False  # known to be, without making it
+    bulk: int = 1  # what its cdf costs, relative to a family's
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -185,7 +186,7 @@ class Part:
     @property
     def bulk(self) -> float:
         """What the expression costs at a node, relative to a short one."""
-        return max(1.0, self.expr.size / 100)
+        return max(1.0, self.expr.size / 100, *[s.bulk for s in self.sources if type(s) is Draw])
 
     @cached_property
     def discrete(self) -> frozenset[str]:

@@ -72,9 +72,11 @@ class Gaussian(ABC):
     """Unknowns that are jointly normal given `parents`."""
 
     parents: frozenset[str]
+    shared_count: int  # of standard normals, given which the groups are independent
 
     @abstractmethod
-    def normals(self, values: Values, name: str, elements: Array | None) -> Normals: ...
+    def normals(self, values: Values, name: str, elements: Array | None) -> Normals:
+        """The first loading is on the shared normals."""
 
 
 @dataclass(frozen=True, eq=False)

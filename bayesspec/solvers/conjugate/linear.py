@@ -64,6 +64,7 @@ class LinearNormal(Block, Gaussian):
             if name not in local:
                 shared[name] = slice(start, start := start + sizes.get(name, 1))
         self.layout = Layout(local, sizes[local[0]] if local else 0, shared, sizes)
+        self.shared_count = start
         self.count = start + len(local) * self.layout.groups
         self._shared_solution = Remembered(self.parents, self._solve_shared)
 

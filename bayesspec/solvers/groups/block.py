@@ -111,7 +111,7 @@ class GroupRule(Block, Closed):
         own.data_alone = self._distinct.data_alone[..., self._kinds[distinct]]
         own.surveyed_at = self._distinct.surveyed_at
         if self.level < ADAPTIVE:
-            tabulated = own.tabulated(values, level, max(self.level, 0))
+            tabulated = own.tabulated(values, level, max(self.level, 0))[0]
             if self.size > _FEW_GROUPS or not np.isnan(tabulated.variance()).any():
                 return tabulated
         goal = goal_at(max(self.level, self._first_adaptive) + 1)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array, log_sum, without_nan
+from bayesspec.arrays import LARGEST, Array, log_sum, without_nan
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.structure import LinearForm
 from bayesspec.expressions.tree import INFINITY, MINUS_INFINITY
@@ -130,7 +130,7 @@ class Effects:
             return self.in_pieces(some, goal_at(level)).log_total
 
         if level < ADAPTIVE:
-            totals = self.tabulated(values, level, level).log_total
+            totals = self.tabulated(values, level, level)[1]
         else:
             totals = in_chunks(adaptive, values, self.parents, 10 * self.rows)
         prior, bijection, _ = self.setting(values)
@@ -170,7 +170,7 @@ class Effects:
         knots = np.where(np.isfinite(knots), knots, modes[0])
         return pieces.integrate(log_density, knots, scales, goal)
 
-    def tabulated(self, values: Values, level: int, reach: int) -> Interpolated:
+    def tabulated(self, values: Values, level: int, reach: int) -> tuple[Interpolated, Array]:
         prior, bijection, log_density = self.setting(values)
         centre, scale = self.bulk(prior, bijection, self.shape(values))
         for own_centre, own_scale in zip(*self._own_peaks(values, centre.shape), strict=True):
@@ -187,7 +187,11 @@ class Effects:
         # A few steps at a time, which stay in the processor's cache.
         few = np.array_split(offsets, min(len(offsets), 1 + offsets.size * centre.size // CHUNK))
         logs = np.concatenate([log_density(centre + scale * own) for own in few])
-        return Interpolated(logs + log_slopes, step, centre, scale, bijection)
+        logs += log_slopes
+        top = np.fmax(logs.max(axis=0), -LARGEST)
+        heights = np.exp(logs - top)
+        log_total = top + np.log(heights.sum(axis=0) * step * scale)
+        return Interpolated(heights, step, centre, scale, bijection, knots=2), log_total
 
     def summed(self, values: Values) -> tuple[Distribution, Array]:
         prior, shape = instantiate(self.prior.dist, values), self.shape(values)
