@@ -165,7 +165,7 @@ class Answers:
 
     def accurate(self) -> Array:
         missed = np.any([np.full(self.batch, bool(self.advice)), *self.shortfalls.values()], axis=0)
-        return np.asarray(~missed)
+        return ~missed
 
     def columns(self, paths: Sequence[Path]) -> dict[str, Array]:
         """Each path's value in each record. Labels are objects, and a null number is NaN."""
@@ -222,4 +222,4 @@ class Answers:
 def _picked(options: Sequence[str] | Sequence[float], positions: Array) -> Array:
     is_text = isinstance(options[0], str)
     table = np.array([*options, None if is_text else np.nan], dtype=object if is_text else float)
-    return np.asarray(table[np.where(np.isnan(positions), -1, positions).astype(np.intp)])
+    return table[np.where(np.isnan(positions), -1, positions).astype(np.intp)]

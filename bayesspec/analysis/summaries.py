@@ -103,11 +103,7 @@ class Summary:
             found = law.density()(np.full((1, *law.shape), float(key)))[0]
         elif name.startswith("distribution.") and (described := self.described()):
             found = _argument(described, name.split(".")[1:])
-        return (
-            np.full((law.posterior.batch, 1), np.nan)
-            if not isinstance(found, np.ndarray)
-            else np.atleast_2d(found)
-        )
+        return np.full((law.posterior.batch, 1), np.nan) if found is None else np.atleast_2d(found)
 
     def label(self, value: float) -> str:
         return label_of(value) if self.labels is None else self.labels[int(value)]
@@ -125,7 +121,7 @@ class Summary:
     def log_bayes_factors(self) -> Array | None:
         if (before := self.before()) is None or (table := self.law.table) is None:
             return None
-        return np.asarray(table.log_odds() - before.log_odds(table.values))
+        return table.log_odds() - before.log_odds(table.values)
 
     def described(self) -> dict[str, Any] | None:
         if self.labels or self.law.is_in_network or (closed := self.law.closed) is None:

@@ -64,7 +64,7 @@ def _truth(event: Expr, cuts: dict[Expr, Array]) -> Array:
     values |= dict.fromkeys(event.names - values.keys(), np.zeros(1))
     shape = tuple(len(own) + 1 for own in cuts.values())
     truth = evaluate(event, values) + np.zeros(shape)
-    return np.asarray(truth.reshape(shape) > 0)
+    return truth.reshape(shape) > 0
 
 
 def _estimate(mass: Array, error: float, holds: Array, met: bool) -> Estimate:

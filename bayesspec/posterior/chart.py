@@ -18,7 +18,7 @@ Measure = Callable[[Array, bool], tuple[Array, Array]]
 
 
 def probit(p: Array) -> Array:
-    return np.asarray(special.ndtri(clipped(p, 1e-308, 1 - 1e-16)))
+    return special.ndtri(clipped(p, 1e-308, 1 - 1e-16))
 
 
 def start_points(
@@ -104,11 +104,11 @@ class Chart:
         if self.ripple:  # so slight a dip is no reason to split a region
             banks = np.minimum(np.maximum.accumulate(pdf), np.maximum.accumulate(pdf[::-1])[::-1])
             pdf = np.where(pdf > 0.9 * banks, banks, pdf)
-        return np.asarray(pdf * (1 - 1e-11 * np.abs(cdf - 0.5)))
+        return pdf * (1 - 1e-11 * np.abs(cdf - 0.5))
 
     def is_flat(self) -> Array:
         inside = np.where((self.cdf > 1e-3) & (self.cdf < 1 - 1e-3), self.pdf, np.nan)
-        return np.asarray(np.fmin.reduce(inside) > (1 - 1e-9) * self.trusted.max(axis=0))
+        return np.fmin.reduce(inside) > (1 - 1e-9) * self.trusted.max(axis=0)
 
     def has_one_inner_peak(self, level: float) -> bool:
         """Whether the density rises once and falls once, from well below the region's edge."""
@@ -158,7 +158,7 @@ class Chart:
             self.add(np.where(done, at, joined(vertex - step, vertex, vertex + step, wider)))
         end = np.where(tail < 0.5, self.low, self.high)
         close = np.abs(at - end) < self.x[-1:] - self.x[:1]
-        return np.asarray(np.where(outermost, np.where(close, end, at), vertex)[0])
+        return np.where(outermost, np.where(close, end, at), vertex)[0]
 
     def region(self, level: Array | float, tolerance: float) -> Array:
         """The ends of the highest-density intervals, ascending and padded with NaN."""
@@ -195,7 +195,7 @@ class Chart:
 def _log_mean(a: Array, b: Array) -> Array:
     ratio = np.log(b / a)
     curved = np.isfinite(ratio) & (np.abs(ratio) > 1e-6)
-    return np.asarray(np.where(curved, (b - a) / ratio, (a + b) / 2))
+    return np.where(curved, (b - a) / ratio, (a + b) / 2)
 
 
 def _height(pdf: Array, mass: Array, level: Array | float) -> Array:
@@ -209,7 +209,7 @@ def _height(pdf: Array, mass: Array, level: Array | float) -> Array:
     def above(position: Array) -> Array:
         height = gather(heights, position)
         share = np.where(lower >= height, 1, clipped((upper - height) / width, 0, 1))
-        return np.asarray((mass * share).sum(axis=0, keepdims=True))
+        return (mass * share).sum(axis=0, keepdims=True)
 
     if pdf[0].size == 1:  # one column: try every height at once
         every = np.where(
@@ -223,7 +223,7 @@ def _height(pdf: Array, mass: Array, level: Array | float) -> Array:
         low, high = np.where(enough, half, low), np.where(enough, high, half)
     more, less = above(low), above(high)
     share = clipped(without_nan((more - level) / (more - less)), 0, 1)
-    return np.asarray(gather(heights, low) + share * (gather(heights, high) - gather(heights, low)))
+    return gather(heights, low) + share * (gather(heights, high) - gather(heights, low))
 
 
 def invert(

@@ -90,7 +90,7 @@ def spread(replicates: Array) -> Array:
     """Three and a half standard errors of the replicates' mean: 99% by Student's t."""
     if len(replicates) == 1:
         return np.zeros(replicates.shape[1:])
-    return np.asarray(3.5 * replicates.std(axis=0, ddof=1) / math.sqrt(len(replicates)))
+    return 3.5 * replicates.std(axis=0, ddof=1) / math.sqrt(len(replicates))
 
 
 @dataclass

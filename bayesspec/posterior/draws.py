@@ -74,14 +74,14 @@ def sample(dist: Distribution, shape: tuple[int, ...], rng: Generator) -> Array:
         a = np.broadcast_to(dist.concentration, (*shape, dist.concentration.shape[-1]))
         # Gamma(a) is Gamma(a + 1) U^(1/a), whose log cannot underflow.
         log = np.log(rng.gamma(a + 1)) - rng.standard_exponential(a.shape) / a
-        return np.asarray(special.softmax(log, axis=-1))
+        return special.softmax(log, axis=-1)
     if isinstance(dist, Multinomial):
         p = dist.p / dist.p.sum(axis=-1, keepdims=True)
         return np.asarray(rng.multinomial(dist.n.astype(np.int64), p, shape), dtype=float)
     if (direct := _by_numpy(dist, shape, rng)) is not None:
         return np.asarray(direct, dtype=float)
     scores = np.maximum(rng.random(shape), 2.0**-54)
-    return np.asarray(dist.quantile(scores, 1 - scores) + np.zeros(shape))
+    return dist.quantile(scores, 1 - scores) + np.zeros(shape)
 
 
 def _by_numpy(dist: Distribution, shape: tuple[int, ...], rng: Generator) -> Array | None:
@@ -101,7 +101,7 @@ def _by_numpy(dist: Distribution, shape: tuple[int, ...], rng: Generator) -> Arr
 
 
 def _pick(weights: Array, count: int, rng: Generator) -> Array:
-    return np.asarray(rng.choice(len(weights), count, p=weights / weights.sum()))
+    return rng.choice(len(weights), count, p=weights / weights.sum())
 
 
 def _from_network(network: Network, count: int, rng: Generator) -> dict[str, Array]:

@@ -45,7 +45,7 @@ class Chance:
 
     @property
     def probability(self) -> Array:
-        return np.asarray(np.exp(self.log_true))
+        return np.exp(self.log_true)
 
 
 def parts_of(posterior: Posterior, expr: Expr) -> list[Part]:

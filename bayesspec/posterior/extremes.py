@@ -42,22 +42,22 @@ class Affine(Distribution):
         return self._tail(x, upper=True)
 
     def logpdf(self, x: Array) -> Array:
-        return np.asarray(self.base.logpdf((x - self.shift) / self.scale) - np.log(abs(self.scale)))
+        return self.base.logpdf((x - self.shift) / self.scale) - np.log(abs(self.scale))
 
     def quantile(self, p: Array, q: Array | None = None) -> Array:
         q = 1 - p if q is None else q
         inner = self.base.quantile(np.where(self.scale > 0, p, q), np.where(self.scale > 0, q, p))
-        return np.asarray(self.shift + self.scale * inner)
+        return self.shift + self.scale * inner
 
     def support(self) -> tuple[Array, Array]:
         low, high = (self.shift + self.scale * end for end in self.base.support())
         return np.minimum(low, high), np.maximum(low, high)
 
     def mean(self) -> Array:
-        return np.asarray(self.shift + self.scale * self.base.mean())
+        return self.shift + self.scale * self.base.mean()
 
     def variance(self) -> Array:
-        return np.asarray(self.scale**2 * self.base.variance())
+        return self.scale**2 * self.base.variance()
 
 
 class Largest(Distribution):
@@ -83,7 +83,7 @@ class Largest(Distribution):
         return reduce(np.multiply, self._cdfs(x))
 
     def sf(self, x: Array) -> Array:
-        return np.asarray(-np.expm1(self.logcdf(x)))
+        return -np.expm1(self.logcdf(x))
 
     def logpdf(self, x: Array) -> Array:
         pairs = zip(self.rivals, self._cdfs(x), strict=True)
@@ -153,7 +153,7 @@ class Largest(Distribution):
 
     def mean(self) -> Array:
         centre = self.rivals[0].mean()
-        return np.asarray(centre + self._average(1, centre))
+        return centre + self._average(1, centre)
 
     def variance(self) -> Array:
         return self._average(2, self.mean())

@@ -34,7 +34,7 @@ class Table:
 
     @cached_property
     def probabilities(self) -> Array:
-        return np.asarray(np.exp(self.log))
+        return np.exp(self.log)
 
     def log_odds(self, values: Array | None = None) -> Array:
         """Of each value against all the rest, with no loss near certainty. NaN if not listed."""

@@ -46,9 +46,7 @@ class Interpolated(Distribution):
         return self.bijection.value(self.centre + self.scale * offsets)
 
     def _position(self, u: Array) -> Array:
-        return np.asarray(
-            self.half + BEND / self.step * np.arcsinh((u - self.centre) / self.scale / BEND)
-        )
+        return self.half + BEND / self.step * np.arcsinh((u - self.centre) / self.scale / BEND)
 
     def support(self) -> tuple[Array, Array]:
         return self.bijection.value(np.array(-np.inf)), self.bijection.value(np.array(np.inf))
@@ -65,7 +63,7 @@ class Interpolated(Distribution):
         log = np.log(
             self.lines.pdf(self.line, self._position(u)) / slope
         ) - self.bijection.log_slope(u)
-        return np.asarray(np.fmax(log, -np.inf))
+        return np.fmax(log, -np.inf)
 
     def quantile(self, p: Array, q: Array | None = None) -> Array:
         p = np.clip(p, 1e-10, 1 - 1e-10) + np.zeros(self.line.shape)

@@ -97,7 +97,7 @@ class Law:
         return Moments(mean, sd, error, np.array(True))
 
     def column(self, values: Array) -> Array:
-        return np.asarray((values + np.zeros(self.shape)).reshape(self.shape))
+        return (values + np.zeros(self.shape)).reshape(self.shape)
 
     @cached_property
     def _inherited(self) -> float:

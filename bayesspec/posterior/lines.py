@@ -61,7 +61,7 @@ class Line:
     def spacing(self) -> Array:
         """The scale of t, from the middle of the scan."""
         centre = len(self.scan) // 2
-        return np.asarray(self.scan[centre] - self.scan[centre - 1])
+        return self.scan[centre] - self.scan[centre - 1]
 
     def along(self, expr: Expr) -> Curve:
         return lambda t: evaluate(expr, self.place(t)) + np.zeros(t.shape)
@@ -146,7 +146,7 @@ def ascending(cuts: Sequence[Array], rank: int) -> Array:
     if not (cuts := [cut for cut in cuts if len(cut)]):
         return np.empty((0, *(1,) * rank))
     ordered = np.sort(joined(*cuts), axis=0)
-    return np.asarray(ordered[np.isfinite(ordered).reshape(len(ordered), -1).any(axis=1)])
+    return ordered[np.isfinite(ordered).reshape(len(ordered), -1).any(axis=1)]
 
 
 def closed_line(
@@ -159,7 +159,7 @@ def closed_line(
         return joined(scan[:1] - 1, scan, scan[-1:] + 1) if dist.discrete else np.asarray(scan)
 
     def pdf(t: Array) -> Array:
-        return np.asarray(np.exp(dist.logpdf(t)))
+        return np.exp(dist.logpdf(t))
 
     return Line(scanner, rank, place, dist.cdf, dist.sf, pdf, bool(dist.discrete), name)
 

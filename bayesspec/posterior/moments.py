@@ -83,9 +83,7 @@ class _Linear:
     def sizes(self, values: Values, centre: Array | float = 0.0) -> Array:
         """Roughly E|x| given the values; squared, it is roughly the second moment."""
         mean, variance = self.moments(values)
-        return np.asarray(
-            np.abs(mean - centre) + np.sqrt(np.where(np.isnan(variance), 0, variance))
-        )
+        return np.abs(mean - centre) + np.sqrt(np.where(np.isnan(variance), 0, variance))
 
 
 def _linear(part: Part) -> _Linear:

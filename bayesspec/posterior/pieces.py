@@ -54,7 +54,7 @@ class Piece(ABC):
         tail = self._last[2] if self._last and is_known else self.in_chunks(x, upper, False)[0]
         if len(tail) > 1 or self.coarse is None:
             return spread(tail)
-        return np.asarray(2 * np.abs(tail - self.coarse.in_chunks(x, upper, False)[0])[0])
+        return 2 * np.abs(tail - self.coarse.in_chunks(x, upper, False)[0])[0]
 
 
 class Blend(Piece):
@@ -121,7 +121,7 @@ class Coordinate(Piece):
         return tail[None], np.where(np.isfinite(u), pdf, 0)
 
     def error(self, x: Array, upper: bool) -> Array:
-        return np.asarray(self.mass * self.marginal.cdf_error(self.bijection.coordinate(x)))
+        return self.mass * self.marginal.cdf_error(self.bijection.coordinate(x))
 
 
 class Sample(Piece):

@@ -121,7 +121,7 @@ def _has_abrupt_end(dist: Distribution) -> Array:
         dist.quantile(np.array([0.1, 0.9]).reshape(2, *(1,) * np.ndim(dist.mean()))),
     )
     near = (second - first) / 4
-    return np.asarray(dist.cdf(low + near) + dist.sf(high - near) > 1e-7)
+    return dist.cdf(low + near) + dist.sf(high - near) > 1e-7
 
 
 def _straight(

@@ -73,11 +73,11 @@ def first_true(mask: Array) -> tuple[Array, Array]:
 def gather(table: Array, positions: Array) -> Array:
     """`table[positions]` along axis 0, with the other axes broadcast."""
     if table.size == len(table):
-        return np.asarray(table.ravel()[positions])
+        return table.ravel()[positions]
     if table.shape[1:] != positions.shape[1:]:
         return np.take_along_axis(table, positions, axis=0)
     columns = table[0].size
-    return np.asarray(table.take(positions * columns + np.arange(columns).reshape(table.shape[1:])))
+    return table.take(positions * columns + np.arange(columns).reshape(table.shape[1:]))
 
 
 def crossings(f: Function, scan: Array, values: Array, level: Array | float = 0.0) -> Array:

@@ -77,7 +77,7 @@ def tails_at(dist: Tails, cuts: Array) -> tuple[Array, Array]:
 def masses(below: Array, above: Array) -> Array:
     """Between successive cuts, each from its nearer tail."""
     mass = np.where(below[:-1] < 0.5, below[1:] - below[:-1], above[:-1] - above[1:])
-    return np.asarray(np.maximum(mass, 0))
+    return np.maximum(mass, 0)
 
 
 def continuous_rule(dist: Distribution, cuts: Array, level: int, long: bool) -> Rule:
@@ -147,14 +147,14 @@ def listed_values(
     if isinstance(dist, Categorical):
         return leading(np.asarray(dist.values, dtype=float), rank)
     if isinstance(dist, Fixed):
-        return np.asarray(dist.value + np.zeros((1,) * (rank + 1)))
+        return dist.value + np.zeros((1,) * (rank + 1))
     low, high = dist.support()
     if not np.all(high - low <= 64):
         low, high = dist.quantile(np.array(tail)), dist.quantile(np.ones(()), np.array(tail))
     count = np.max(np.where(relevant, high - low, 0)) + 1
     if not 0 < count <= most:
         raise TooFine
-    return np.asarray(low + leading(np.arange(count), rank))
+    return low + leading(np.arange(count), rank)
 
 
 def panel_rule(edges: Array, cuts: Array, level: int) -> tuple[Array, Array]:

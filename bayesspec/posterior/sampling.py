@@ -45,12 +45,12 @@ def rough_sample(part: Part, count: int = 96) -> Array:
             values |= source.at(nodes.points[_inverse(nodes.weights, u), None, None, None, :])
         elif isinstance(source, Draw):
             values |= sample(source, values, u)[0]
-    return np.asarray(evaluate(part.expr, values) + np.zeros((count, 1, part.batch, part.width)))
+    return evaluate(part.expr, values) + np.zeros((count, 1, part.batch, part.width))
 
 
 def _inverse(weights: Array, u: Array) -> Array:
     cumulative = np.cumsum(weights)
-    return np.asarray(np.searchsorted(cumulative[:-1], u * cumulative[-1]))
+    return np.searchsorted(cumulative[:-1], u * cumulative[-1])
 
 
 def _grid_points(source: Integrated, u: Array, level: int) -> Array:

@@ -84,7 +84,7 @@ def _variation(part: Part, scheme: Scheme, exprs: Sequence[Expr]) -> list[Array]
 
 
 def _travel(path: Array) -> Array:
-    return np.asarray(np.abs(path[1:] - path[:-1]).sum(axis=0))
+    return np.abs(path[1:] - path[:-1]).sum(axis=0)
 
 
 def ranked_lines(part: Part, exprs: Sequence[Expr], discrete_too: bool) -> list[Scheme]:

@@ -26,14 +26,14 @@ class Shape:
         law = self.law
         if (found := law.table) is not None:
             is_top = found.log >= np.maximum.reduce(found.log) - 1e-12
-            return np.asarray(found.values[is_top.argmax(axis=0)])
+            return found.values[is_top.argmax(axis=0)]
         if self._formula_mode is not None:
             return self._formula_mode
         approximation, chart = law.approximation, law.chart
         if law.discrete:
             near = np.round(chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
             best = approximation.measure(near, density=True)[1].argmax(axis=0)
-            return np.asarray(np.take_along_axis(near, best[None], 0)[0])
+            return np.take_along_axis(near, best[None], 0)[0]
         peak = np.where(chart.is_flat(), np.nan, chart.mode(min(law.resolution, 1e-3)))
         if not approximation.atoms:
             return peak

@@ -47,7 +47,7 @@ class SincLines:
         return 1 - self.cdf(line, t)
 
     def pdf(self, line: Array, t: Array) -> Array:
-        return np.asarray(np.maximum(self.interpolant(line, t), 0))
+        return np.maximum(self.interpolant(line, t), 0)
 
     def interpolant(self, line: Array, t: Array) -> Array:
         """The pdf with its negative ripples kept, so that they cancel in a sum over lines."""
@@ -73,7 +73,7 @@ class SincLines:
             s = np.minimum(np.maximum(s - step, 0), 1)
             if not np.count_nonzero(np.abs(step) > 1e-6):
                 break
-        return np.asarray((knot + s) / self._knots)
+        return (knot + s) / self._knots
 
     @cached_property
     def _ranks(self) -> Array:
@@ -93,7 +93,7 @@ def serial_product(left: Array, right: Array) -> Array:
     """`left @ right`; a modest one in blocks of rows too small to set BLAS threads spinning."""
     rows = max(1, _SERIAL_MULTIPLICATIONS // right.size)
     if len(left) <= rows or (rows < 32 and len(left) > 200):
-        return np.asarray(left @ right)
+        return left @ right
     product = np.empty((len(left), right.shape[1]))
     for start in range(0, len(left), rows):
         np.matmul(left[start : start + rows], right, out=product[start : start + rows])
@@ -113,7 +113,7 @@ def _tabulate(values: Array, knots: int) -> Array:
 @lru_cache(maxsize=32)
 def _toeplitz(count: int, knots: int) -> Array:
     steps = np.arange(count)
-    return np.asarray(_kernel(count, knots)[steps - steps[:, None] + count - 1].reshape(count, -1))
+    return _kernel(count, knots)[steps - steps[:, None] + count - 1].reshape(count, -1)
 
 
 def _kernel(count: int, knots: int) -> Array:

@@ -58,7 +58,7 @@ class Tabulated(Distribution):
         centre = self.quantile(np.array(0.5))
 
         def sizes(points: Array) -> Array:
-            return np.asarray(np.abs(self.bijection.value(points) - centre) ** np.array([1, 2]))
+            return np.abs(self.bijection.value(points) - centre) ** np.array([1, 2])
 
         grid, exists = self.grid.widened(sizes)
         nodes = grid.nodes(1) or grid.nodes(0)
@@ -68,10 +68,10 @@ class Tabulated(Distribution):
         return np.where(exists, [mean, nodes.weights @ (x - mean) ** 2], np.nan)
 
     def mean(self) -> Array:
-        return np.asarray(self._moments[0])
+        return self._moments[0]
 
     def variance(self) -> Array:
-        return np.asarray(self._moments[1])
+        return self._moments[1]
 
 
 def with_tabulated(part: Part) -> Part:

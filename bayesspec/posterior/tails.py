@@ -44,7 +44,7 @@ def tilted_tail(posterior: Posterior, parts: Sequence[Part], plain: Estimate) ->
     softness = sd / max(1.0, -mean / sd)  # about the depth at which the event's mass lies
 
     def log_tilt(values: Values) -> Array:
-        return np.asarray(np.fmax(special.log_ndtr(evaluate(inward, values) / softness), -np.inf))
+        return np.fmax(special.log_ndtr(evaluate(inward, values) / softness), -np.inf)
 
     try:
         tilted = Integrated(source.step, source.step.tilted(log_tilt))
@@ -84,4 +84,4 @@ def _untilted(part: Part, softness: float, level: int) -> Array:
         )
         count = 1
     terms = np.where(margins > 0, weights / special.ndtr(margins / softness), 0)
-    return np.asarray(count * terms.reshape(count, -1).sum(axis=1))
+    return count * terms.reshape(count, -1).sum(axis=1)

@@ -23,10 +23,10 @@ class Bijection:
         if lower is None:
             return u if upper is None else np.asarray(upper - np.exp(-u))
         if upper is None:
-            return np.asarray(lower + np.exp(u))
+            return lower + np.exp(u)
         # Measured from the nearer end, so that an end at zero keeps its precision.
         gap = (upper - lower) * special.expit(-np.abs(u))
-        return np.asarray(np.where(u < 0, lower + gap, upper - gap))
+        return np.where(u < 0, lower + gap, upper - gap)
 
     def log_gaps(self, u: Array) -> tuple[Array, Array]:
         """log(value - lower) and log(upper - value), with no rounding to an end."""
@@ -42,7 +42,7 @@ class Bijection:
         above, below = self.log_gaps(u)
         if self.lower is None or self.upper is None:
             return below if self.lower is None else above
-        return np.asarray(above + below - np.log(self.upper - self.lower))
+        return above + below - np.log(self.upper - self.lower)
 
     def coordinate(self, x: Array) -> Array:
         """Infinite at and beyond the ends."""

@@ -150,7 +150,7 @@ class Totals:
         if self.size is None:
             if rows.shape[-1] == 1:
                 return rows
-            return np.asarray(combine.reduce(rows, -1, keepdims=True, initial=0))
+            return combine.reduce(rows, -1, keepdims=True, initial=0)
         if self.positions is None:
             return rows
         order, present, starts = self.runs

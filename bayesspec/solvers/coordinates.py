@@ -156,14 +156,12 @@ class Coordinates:
     def locate(self, name: str, x: Array, values: Values) -> Array:
         axis = self.axes[name]
         if axis.is_simplex:
-            return np.asarray(np.log(x[..., :-1]) - np.log(x[..., -1:]))
+            return np.log(x[..., :-1]) - np.log(x[..., -1:])
         return axis.bijection(values).coordinate(x)
 
 
 def _log_shares(u: Array) -> Array:
-    return np.asarray(
-        special.log_softmax(np.concatenate([u, np.zeros((*u.shape[:-1], 1))], -1), axis=-1)
-    )
+    return special.log_softmax(np.concatenate([u, np.zeros((*u.shape[:-1], 1))], -1), axis=-1)
 
 
 def chained(axes: Mapping[str, Axis], root: str) -> dict[str, Axis] | None:

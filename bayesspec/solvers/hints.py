@@ -29,7 +29,7 @@ def _fixed_roots(expr: Expr, name: str) -> Array:
     """The roots that depend on no other parameter."""
     found = root(expr, name) if expr.names == {name} else None
     roots = np.empty(0) if found is None else np.ravel(evaluate(found, {}))
-    return np.asarray(roots[np.isfinite(roots)])
+    return roots[np.isfinite(roots)]
 
 
 def arguments_of(factors: Sequence[Factor], role: str) -> Iterator[tuple[Factor, Expr, Expr, bool]]:

@@ -84,7 +84,7 @@ class Density:
         values = self.coordinates.values(points)
         total = self.coordinates.log_prior(points, values, self.priors)
         total = total + self._unrounded(points, self.log_likelihood(values))
-        return np.asarray(np.fmax(total if tilt is None else total + tilt(values), -np.inf).ravel())
+        return np.fmax(total if tilt is None else total + tilt(values), -np.inf).ravel()
 
     @cached_property
     def _edges(self) -> list[tuple[int, int, float]]:

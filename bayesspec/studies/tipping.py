@@ -29,7 +29,7 @@ def tipping_table(
             message = f"{asked.path} is a label, so it crosses no number"
             hint = "follow a probability, or a definition such as the difference of two losses"
             raise error("spec", message, ("sensitivity",), hint=hint)
-        return np.asarray(column - asked.crosses)
+        return column - asked.crosses
 
     x = np.linspace(low, high, SCAN)
     if low > 0 and high > 20 * low:

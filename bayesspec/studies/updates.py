@@ -75,7 +75,7 @@ def _counts_after(variable: Variable, whole: Joint, codes: Array) -> Array:
     seen = sum(row_counts(own) for own in whole.observations if own.name == variable.name)
     rows = np.broadcast_arrays(seen, np.ravel(np.isnan(value) * repeat), codes)[:2]
     counts = np.array([np.bincount(codes, own).cumsum() for own in rows])
-    return np.asarray(counts[:, -1:] - counts)
+    return counts[:, -1:] - counts
 
 
 def steps(job: Job, name: str) -> tuple[list[str], Array, Sequence[str | int]]:

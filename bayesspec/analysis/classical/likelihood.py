@@ -84,7 +84,7 @@ class Likelihood:
         return self.density.coordinates.values(coordinates[:, None]) | chosen
 
     def at(self, expr: Expr, points: Array) -> Array:
-        return np.asarray(np.ravel(evaluate(expr, self.values(points))) + np.zeros(len(points)))
+        return np.ravel(evaluate(expr, self.values(points))) + np.zeros(len(points))
 
     def log(self, points: Array) -> Array:
         total = np.ravel(self.density.log_likelihood(self.values(points))) + np.zeros(len(points))

@@ -77,7 +77,7 @@ class Maximum:
         centre, spread = np.median(typical, axis=0), np.ptp(typical, axis=0) + 1e-100
 
         def offsets(points: Array) -> Array:
-            return np.asarray((points[:, : self.d] - centre) / spread)
+            return (points[:, : self.d] - centre) / spread
 
         far = np.flatnonzero((np.abs(offsets(found.points)) > 100).any(axis=1))
         far = far[~(found.converged[far] & self._is_round(found.points[far], found.bases[far]))]
@@ -107,13 +107,13 @@ class Maximum:
         low, high = np.sort(reaches(self.surface, points, self.surface(points), bases), 1).swapaxes(
             0, 1
         )
-        return np.asarray(bases * np.clip(low / 2, np.minimum(high, 1) / 100, 1)[:, None])
+        return bases * np.clip(low / 2, np.minimum(high, 1) / 100, 1)[:, None]
 
     def _changes(self, found: Climbers, steps: Array) -> Array:
         """(peak, 2, d): of the log likelihood, a step down and up each axis."""
         axes = np.eye(self.d, found.points.shape[1]) * steps[..., None]
         moved = found.points[:, None, None] + np.array([-1, 1])[:, None, None] * axes[:, None]
-        return np.asarray(self.surface(moved) - found.logs[:, None, None])
+        return self.surface(moved) - found.logs[:, None, None]
 
     def _are_spikes(self, found: Climbers) -> Array:
         """Where a density has collapsed onto a datum, and only rounding stopped the climb."""
@@ -124,7 +124,7 @@ class Maximum:
         is_thin = ~is_log & (nudged.max(axis=1) < -1)
         is_rising = is_log & (np.abs(u) > 25) & (nudged.max(axis=1) > 0.1)
         is_cut_off = is_log & (np.abs(u) > 300) & (nudged.max(axis=1) < -0.1)
-        return np.asarray((is_thin | is_rising | is_cut_off).any(axis=1))
+        return (is_thin | is_rising | is_cut_off).any(axis=1)
 
     def _sides(self, found: Climbers) -> Array:
         """-1 or 1 where the likelihood is as high at that end of a coordinate's range."""
@@ -134,7 +134,7 @@ class Maximum:
         u = found.points[:, : self.d]
         is_far = np.abs(u) > np.where(is_level.all(axis=1), _FAR / 2, 2 * _FAR)
         sides = np.where(is_far, np.sign(u), 1.0 * is_level[:, 1] - is_level[:, 0])
-        return np.asarray(sides * (self.likelihood.logarithmic & is_level.any(axis=1)))
+        return sides * (self.likelihood.logarithmic & is_level.any(axis=1))
 
     def _inside(self, peaks: Climbers) -> Climbers:
         points = peaks.points.copy()
@@ -153,7 +153,7 @@ class Maximum:
         """Whether the likelihood falls near each point as its curvature says it should."""
         steps = 0.3 * np.concatenate([bases, -bases], axis=2).swapaxes(1, 2)
         drops = (self.surface(points)[:, None] - self.surface(points[:, None] + steps)) / 0.045
-        return np.asarray(((drops > 0.3) & (drops < 3)).all(axis=1))
+        return ((drops > 0.3) & (drops < 3)).all(axis=1)
 
     @property
     def is_plain(self) -> bool:
@@ -190,7 +190,7 @@ class Maximum:
     def _information(self, basis: Array, step: float) -> Array:
         a, b = step * basis.T[:, None], step * basis.T[None]
         corners = self.surface(self.point + np.stack([a - b, b - a, a + b, -a - b])) - self.log
-        return np.asarray((corners[0] + corners[1] - corners[2] - corners[3]) / (4 * step**2))
+        return (corners[0] + corners[1] - corners[2] - corners[3]) / (4 * step**2)
 
     def standard_error(self, expr: Expr) -> float:
         """By the delta method; NaN where there is none."""

@@ -96,7 +96,7 @@ class Profile:
 
         def penalised(own: Array) -> Array:
             gap = (self._t(own[:, :-1]) - own[:, -1]) / width
-            return np.asarray(np.fmax(self.likelihood.log(own[:, :-1]) - gap**2 / 2, -np.inf))
+            return np.fmax(self.likelihood.log(own[:, :-1]) - gap**2 / 2, -np.inf)
 
         surface = self.likelihood.surface(penalised, points.shape[1] + 1)
         points = np.column_stack([points, t])
@@ -123,7 +123,7 @@ class Profile:
             searching = ~np.isin(sides, maximum.sides[near, self.column])
 
         def excess(t: Array) -> Array:
-            return np.asarray(np.sqrt(2 * np.clip(maximum.log - self._log(t), 0, 1e4)) - depth)
+            return np.sqrt(2 * np.clip(maximum.log - self._log(t), 0, 1e4)) - depth
 
         is_bounded = self.scale.lower is not None or self.scale.upper is not None
         inner = inner.clip(-700, 700) if is_bounded else inner

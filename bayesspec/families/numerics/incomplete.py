@@ -9,6 +9,7 @@ from bayesspec.families.numerics.elementwise import (
     TINY,
     Values,
     anywhere,
+    either,
     log_complement,
     log_of,
     patch,
@@ -60,11 +61,23 @@ def _library_beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:
     if anywhere(rounded):
         swapped = (np.where(rounded, *pair) for pair in ((b, a), (a, b), (y, x)))
         value = np.abs(rounded - special.betainc(*swapped))
-        # `betaincc` is five times slower than `betainc`, so it is kept for small tails.
-        value = patch(value, rounded & (value < 0.002), special.betaincc, b, a, y)
+        value = patch(value, rounded & (value < 0.002), _small_beta_tail, a, b, x, y)
     else:
         value = special.betainc(a, b, x)
     return patch(value, np.isnan(value) & (a + b > 1e100), _lopsided_beta_tail, a, b, x, y)
+
+
+def _small_beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:
+    """`betaincc` is six times slower than `betainc`, so it is kept for where x's rounding tells.
+
+    Elsewhere the slope of the log density makes up for that, to 1e-13.
+    """
+    return either(
+        (a < 2e4) & (b >= 1),
+        lambda a, b, x, y: special.betainc(a, b, x) * (1 + ((1 - x) - y) * (a / x - b / y)),
+        lambda a, b, _, y: special.betaincc(b, a, y),
+        *(a, b, x, y),
+    )
 
 
 def _lopsided_beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:

@@ -62,7 +62,7 @@ def owner(target: Expr) -> str:
 def triangle(matrix: Array) -> Array:
     if matrix.shape[-2] <= matrix.shape[-1]:
         return matrix
-    return np.asarray(np.linalg.qr(without_nan(matrix), mode="r"))
+    return np.linalg.qr(without_nan(matrix), mode="r")
 
 
 def designs(factor: Factor, names: frozenset[str], layout: Layout) -> list[Design]:
@@ -142,7 +142,7 @@ class Design:
         if family == "Normal":
             return 0.0
         y = evaluate(self.factor.value, values)
-        return np.asarray(-np.log(y) - (np.log1p(-y) if family == "LogitNormal" else 0))
+        return -np.log(y) - (np.log1p(-y) if family == "LogitNormal" else 0)
 
     @cached_property
     def _totals(self) -> Totals:

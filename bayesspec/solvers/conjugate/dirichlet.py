@@ -68,9 +68,7 @@ class DirichletBlock(Block, Closed):
         after = self._concentrations(values)[1]
         x = after / after.sum(axis=-1, keepdims=True)
         log = sum(factor.log_total({**values, self.variable.name: x}) for factor in self.factors)
-        return np.asarray(
-            np.fmax(log - Dirichlet(after[..., None, :]).logpdf(x[..., None, :]), -np.inf)
-        )
+        return np.fmax(log - Dirichlet(after[..., None, :]).logpdf(x[..., None, :]), -np.inf)
 
     def conditional(self, values: Values, elements: Array | None) -> Distribution:
         return Dirichlet(self._concentrations(values)[1][..., None, :])

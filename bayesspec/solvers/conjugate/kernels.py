@@ -41,7 +41,7 @@ class Kernel(ABC):
         """Somewhere in the bulk, where densities are accurate."""
 
     def proper(self, pair: Pair) -> Array:
-        return np.asarray((pair[0] > 0) & (pair[1] > 0))
+        return (pair[0] > 0) & (pair[1] > 0)
 
     def prior_weight(self, prior: Pair, posterior: Pair) -> Array | None:
         return None
@@ -74,10 +74,10 @@ class BetaKernel(Kernel):
         return Beta(*pair)
 
     def point(self, pair: Pair) -> Array:
-        return np.asarray(np.clip(pair[0] / (pair[0] + pair[1]), 1e-300, 1 - 2**-53))
+        return np.clip(pair[0] / (pair[0] + pair[1]), 1e-300, 1 - 2**-53)
 
     def prior_weight(self, prior: Pair, posterior: Pair) -> Array:
-        return np.asarray((prior[0] + prior[1]) / (posterior[0] + posterior[1]))
+        return (prior[0] + prior[1]) / (posterior[0] + posterior[1])
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class GammaKernel(Kernel):
         return Power(Gamma(*pair), 1 / self.exponent)
 
     def point(self, pair: Pair) -> Array:
-        return np.asarray(np.clip(pair[0] / pair[1], 1e-300, 1e300) ** (1 / self.exponent))
+        return np.clip(pair[0] / pair[1], 1e-300, 1e300) ** (1 / self.exponent)
 
     def prior_weight(self, prior: Pair, posterior: Pair) -> Array | None:
         if self.exponent == -1:
@@ -143,13 +143,13 @@ class NormalKernel(Kernel):
         return Normal(self.point(pair), pair[0] ** -0.5)
 
     def point(self, pair: Pair) -> Array:
-        return np.asarray(pair[1] / pair[0])
+        return pair[1] / pair[0]
 
     def proper(self, pair: Pair) -> Array:
-        return np.asarray(pair[0] > 0)
+        return pair[0] > 0
 
     def prior_weight(self, prior: Pair, posterior: Pair) -> Array:
-        return np.asarray(prior[0] / posterior[0])
+        return prior[0] / posterior[0]
 
 
 @dataclass(frozen=True)
@@ -173,4 +173,4 @@ class ParetoKernel(Kernel):
         return Pareto(*pair)
 
     def point(self, pair: Pair) -> Array:
-        return np.asarray(pair[1] * (1 + 1 / (1 + pair[0])))
+        return pair[1] * (1 + 1 / (1 + pair[0]))

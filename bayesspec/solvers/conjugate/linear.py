@@ -46,7 +46,7 @@ class _Solved:
 
     @property
     def squares(self) -> Array:
-        return np.asarray(self.triangle[..., -1, -1:] ** 2)
+        return self.triangle[..., -1, -1:] ** 2
 
 
 class LinearNormal(Block, Gaussian):
@@ -159,7 +159,7 @@ class LinearNormal(Block, Gaussian):
                 total = total + (rows.local[..., -width:, :] ** 2).sum((-1, -3)) * rows.scale**2
             if rows.shared is not None:
                 total = total + (rows.shared**2).sum(axis=-2) * rows.scale**2
-        return np.asarray(np.sqrt(total))
+        return np.sqrt(total)
 
     def check_proper(self, values: Values) -> None:
         flat = [v for v in self.unknowns.values() if v.dist.family == "Flat"]

@@ -60,7 +60,7 @@ def triangle_inverse(triangle: Array) -> Array:
     """Of the upper triangle, by halves. It is not finite where the triangle is singular."""
     size = triangle.shape[-1]
     if size <= 1:
-        return np.asarray(1 / triangle)
+        return 1 / triangle
     half, inverse = size // 2, np.zeros(triangle.shape)
     first = inverse[..., :half, :half] = triangle_inverse(triangle[..., :half, :half])
     last = inverse[..., half:, half:] = triangle_inverse(triangle[..., half:, half:])

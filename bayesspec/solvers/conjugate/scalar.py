@@ -269,9 +269,9 @@ class ScalarBlock(Block, Closed):
         if self._running:
             x, (a, b, log) = self._running[0], self._running[1](values)
             after = self.kernel.distribution(self._updated(self.prior.dist, values, (a, b))[1])
-            return np.asarray(self.prior.log_terms({self.name: x}) - after.logpdf(x) + log)
+            return self.prior.log_terms({self.name: x}) - after.logpdf(x) + log
         log = self._solve(self.prior.dist, values, self._statistics(values), OPEN, True)[1]
-        return np.asarray(np.atleast_1d(log).sum(axis=-1, keepdims=True))
+        return np.atleast_1d(log).sum(axis=-1, keepdims=True)
 
     def check_proper(self, values: Values) -> None:
         if self.scaled:

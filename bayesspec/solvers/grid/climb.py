@@ -61,12 +61,12 @@ def reaches(density: Density, points: Array, logs: Array, bases: Array) -> Array
     probes = points[:, None, None] + multiples[:, None, None, None, None] * directions
     near = logs[:, None, None] - density(probes) < 2
     near &= (np.abs(probes) <= density.range).all(axis=-1)
-    return np.asarray(multiples[np.maximum(near.cumprod(axis=0).sum(axis=0) - 1, 0)])
+    return multiples[np.maximum(near.cumprod(axis=0).sum(axis=0) - 1, 0)]
 
 
 def is_unresolved(points: Array, widths: Array) -> Array:
     """For each row, whether a width is lost in the rounding of its coordinate."""
-    return np.asarray((widths < 1e-13 * np.abs(points) + 1e-95).any(axis=1))
+    return (widths < 1e-13 * np.abs(points) + 1e-95).any(axis=1)
 
 
 def separations(points: Array, centres: Array, bases: Array) -> Array:
@@ -75,14 +75,14 @@ def separations(points: Array, centres: Array, bases: Array) -> Array:
     offsets = (points[None] - centres[:, None]).transpose(0, 2, 1) / scales
     axes, lengths, _ = np.linalg.svd(bases / scales)
     z = axes.transpose(0, 2, 1) @ offsets / np.maximum(lengths, 1e-15)[..., None]
-    return np.asarray(np.sqrt((z**2).sum(axis=1)))
+    return np.sqrt((z**2).sum(axis=1))
 
 
 def _overtaken(state: Climbers) -> Array:
     rank = np.argsort(np.argsort(-state.logs, kind="stable"))
     apart = separations(state.points, state.points, state.bases)
     close = (np.maximum(apart, apart.T) < 1) | ((apart < 1.5) & state.converged[:, None])
-    return np.asarray((close & (rank[:, None] < rank)).any(axis=0))
+    return (close & (rank[:, None] < rank)).any(axis=0)
 
 
 @cache

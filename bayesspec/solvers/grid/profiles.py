@@ -68,7 +68,7 @@ class Profiles:
     def diverging(self, sizes: Sizes, directions: Iterable[int] | None = None) -> Array:
         """Which functions diverge along these profiles, or along any."""
         walks = self._walked(self._heaviest_first() if directions is None else directions)
-        return np.asarray(self._diverging_on(walks, sizes).any(axis=0))
+        return self._diverging_on(walks, sizes).any(axis=0)
 
     def _diverging_on(self, walks: dict[int, Tail], sizes: Sizes) -> Array:
         return Probes(self._mode.point[None], list(walks.values())).examine(sizes)[1]
@@ -109,7 +109,7 @@ class Profiles:
             far = horizon.extent + _WALK_DEPTHS if horizon.logarithmic else far[:1] + _WALK_DEPTHS
         first = min(2 * self._sds[direction // 2], far[0] / 20)
         near = np.geomspace(first, far[0], _APPROACH_STEPS, endpoint=False)
-        return np.asarray(horizon.origin + horizon.sign * np.append(near, far))
+        return horizon.origin + horizon.sign * np.append(near, far)
 
     def _walk(self, directions: list[int]) -> list[Tail]:
         density, count = self._density, len(directions)

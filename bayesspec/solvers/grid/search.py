@@ -158,7 +158,7 @@ def _across_a_valley(density: Density, found: Climbers, points: Array, logs: Arr
     nearest = found.points[separations(points, found.points, found.bases).argmin(axis=0)]
     between = density(points + _VALLEY_STOPS[:, None, None] * (nearest - points))
     highest_so_far = np.maximum.accumulate(np.vstack([logs, between[:-1]]), axis=0)
-    return np.asarray((between < highest_so_far - 0.01).any(axis=0))
+    return (between < highest_so_far - 0.01).any(axis=0)
 
 
 def _count_massive(found: Climbers) -> int:

@@ -53,7 +53,7 @@ class Tail:
         overflows = (log_sizes[1:] == np.inf) & np.isfinite(heights[:-1])
         rising = self.heights[1:, None] + _LOG_OVERFLOW >= heights[:-1]
         rising[1:] |= steps[:-1] >= -self.slack
-        return np.asarray(
+        return (
             self._ends_without_falling(heights)
             | self._lasts(straight, 2)
             | (overflows & rising).any(axis=0)
@@ -66,7 +66,7 @@ class Tail:
         last = np.maximum(len(heights) - 1 - np.isfinite(heights)[::-1].argmax(axis=0), 1)
         columns = np.arange(heights.shape[1])
         step = heights[last, columns] - heights[last - 1, columns]
-        return np.asarray(
+        return (
             (self.depths[last] >= self.conclusive_depth) & np.isfinite(step) & (step >= -self.slack)
         )
 
@@ -75,7 +75,7 @@ class Tail:
         run = holds & (self.depths[:-1] >= DEPTHS[0])[:, None]
         for _ in range(steps - 1):
             run = run[1:] & run[:-1]
-        return np.asarray(run.any(axis=0))
+        return run.any(axis=0)
 
     def refusal(self, target: Target) -> SpecError:
         name = target.names[self.coordinate]
@@ -122,7 +122,7 @@ class Horizon:
             distances = self.extent + depths
             return distances[self.sign * self.origin + distances <= LOG_RANGE]
         distances = self.extent * np.exp(depths)
-        return np.asarray(distances[distances <= PLAIN_RANGE])
+        return distances[distances <= PLAIN_RANGE]
 
     def tail(
         self, coordinate: int, points: Array, logs: Array, slack: float = 1e-5, peak: float = np.inf

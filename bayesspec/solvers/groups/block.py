@@ -58,7 +58,7 @@ class GroupRule(Block, Closed):
     def log_evidence(self, values: Values) -> Array:
         own = self._distinct
         log = own.summed(values)[1] if self.discrete else own.log_totals(values, self.level)
-        return np.asarray(np.fmax((log * self._counts).sum(axis=-1, keepdims=True), -np.inf))
+        return np.fmax((log * self._counts).sum(axis=-1, keepdims=True), -np.inf)
 
     def check_proper(self, values: Values) -> None:
         """Also picks a first rule."""

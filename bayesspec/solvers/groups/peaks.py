@@ -17,7 +17,7 @@ _LOWEST_PEAK = 40.0  # log units under the highest
 
 def least_scale(centre: Array) -> Array:
     """A density any narrower is lost in the rounding of its centre."""
-    return np.asarray(1e-11 * np.abs(centre) + 1e-150)
+    return 1e-11 * np.abs(centre) + 1e-150
 
 
 def climb(log_density: Curve, centre: Array, scale: Array) -> tuple[Array, Array]:

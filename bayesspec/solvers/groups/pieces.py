@@ -133,11 +133,11 @@ class Piecewise(Distribution):
     @cached_property
     def _series(self) -> Array:
         series = np.einsum("kn,pn...->kp...", _TO_SERIES, self.masses)
-        return np.asarray(series.reshape(ORDER, -1)[:, self._order])
+        return series.reshape(ORDER, -1)[:, self._order]
 
     @cached_property
     def _integrals(self) -> Array:
-        return np.asarray(legendre.legint(self._series, lbnd=-1))
+        return legendre.legint(self._series, lbnd=-1)
 
     def _last_at_most(self, marks: Array, x: Array) -> Array:
         """Each line's last piece whose mark is at most x, by bisection."""
@@ -158,7 +158,7 @@ class Piecewise(Distribution):
     def _below(self, piece: Array, place: Array) -> Array:
         inside = legendre.legval(place, self._integrals[:, piece], tensor=False)
         inside = np.where(self._spans[1, piece] > 0, inside, self._totals[piece] - inside)
-        return np.asarray(np.clip(self._before[piece] + inside, 0, 1))
+        return np.clip(self._before[piece] + inside, 0, 1)
 
     def support(self) -> tuple[Array, Array]:
         return self.bijection.value(np.array(-np.inf)), self.bijection.value(np.array(np.inf))

@@ -19,7 +19,7 @@ from bayesspec.solvers.subsets.survey import CAUTION, Survey
 class _Choice(Categorical):
     def _quantile(self, p: Array, q: Array) -> Array:
         """By bisection, as there are thousands of levels."""
-        return np.asarray(self.values[np.searchsorted(np.cumsum(self.p)[:-1], p)])
+        return self.values[np.searchsorted(np.cumsum(self.p)[:-1], p)]
 
 
 class SubsetAverage(ModelAverage):
@@ -40,7 +40,7 @@ class SubsetAverage(ModelAverage):
 
     @cached_property
     def _squares(self) -> Array:
-        return np.asarray(self.fits.squares * self.regression.lengths[-1] ** 2)
+        return self.fits.squares * self.regression.lengths[-1] ** 2
 
     def subset(self) -> Distribution:
         return _Choice(self.sample.weights)

@@ -116,7 +116,7 @@ def enumerated(regression: Regression, kept: int, seed: int) -> Survey:
     )
 
     def included(codes: Array) -> Array:
-        return np.asarray(codes[:, None] >> np.arange(count) & 1 == 1)
+        return codes[:, None] >> np.arange(count) & 1 == 1
 
     subsets = included(np.sort(tree.sample.items))
     weights, noise = tree.sample.weights(Fits(regression, subsets).log_weights)

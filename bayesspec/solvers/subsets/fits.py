@@ -53,11 +53,11 @@ class Padded:
     @cached_property
     def _residuals(self) -> Array:
         root = self.regression.root
-        return np.asarray(root[:, -1] - self.coefficients @ root[:, :-1].T)
+        return root[:, -1] - self.coefficients @ root[:, :-1].T
 
     @cached_property
     def unexplained(self) -> Array:
-        return np.asarray(np.einsum("sr,sr->s", self._residuals, self._residuals))
+        return np.einsum("sr,sr->s", self._residuals, self._residuals)
 
     def neighbours(self) -> Neighbours:
         regression, inside, shrinkage = self.regression, self.included, self.regression.shrinkage
@@ -90,7 +90,7 @@ class Fits:
         self.pieces = [Padded(regression, included[order[i : i + AT_ONCE]]) for i in starts]
 
     def _joined(self, pieces: list[Array]) -> Array:
-        return np.asarray(np.concatenate(pieces)[self.back])
+        return np.concatenate(pieces)[self.back]
 
     def solve(self, vector: Array) -> Array:
         return self._joined([piece.solve(vector) for piece in self.pieces])

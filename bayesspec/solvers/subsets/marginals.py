@@ -102,7 +102,7 @@ class Blended(Marginal):
     def logpdf(self, x: Array) -> Array:
         x, (table, error) = np.asarray(x, dtype=float), self._table
         if table is None:
-            return np.asarray(np.log(self._density(x)))
+            return np.log(self._density(x))
         log, below = np.array(table.logpdf(x)), table.cdf(x)
         far = np.minimum(below, 1 - below) < FAR_TAIL + 100 * error
         log[far] = np.log(self._density(x[far]))
@@ -172,7 +172,7 @@ class Spiked(Mixture, Marginal):
     def _cdf_error(self, x: Array) -> Array:
         """Just below x, and at it."""
         exposed = np.abs(self.rest.cdf(x) - np.stack([x > self.at, x >= self.at]))
-        return np.asarray(self.shares[1] * self.rest.cdf_error(x) + self.doubt * exposed)
+        return self.shares[1] * self.rest.cdf_error(x) + self.doubt * exposed
 
     def quantile_error(self, p: Array) -> float:
         return _quantile_error(self, self._cdf_error, p)

@@ -22,15 +22,13 @@ def log_prior_by_size(count: int, inclusion: float | tuple[float, float]) -> Arr
     """Of one subset of each size, given a probability or the shapes of a Beta on it."""
     sizes = np.arange(count + 1)
     if not isinstance(inclusion, tuple):
-        return np.asarray(
-            special.xlogy(sizes, inclusion) + special.xlog1py(count - sizes, -inclusion)
-        )
+        return special.xlogy(sizes, inclusion) + special.xlog1py(count - sizes, -inclusion)
     # Rising factorials, since differences of betaln lose everything at large shapes.
     inside, outside, either = (
         np.append(0, np.cumsum(np.log(shape + sizes[:-1])))
         for shape in (*inclusion, sum(inclusion))
     )
-    return np.asarray(inside + outside[::-1] - either[-1])
+    return inside + outside[::-1] - either[-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,18 +65,18 @@ class Regression:
 
     @cached_property
     def gram(self) -> Array:
-        return np.asarray(self.root.T @ self.root)
+        return self.root.T @ self.root
 
     @cached_property
     def units(self) -> Array:
         """From scaled coefficients to the predictors' own units."""
-        return np.asarray(self.lengths[-1] / np.where(self.lengths > 0, self.lengths, 1)[:-1])
+        return self.lengths[-1] / np.where(self.lengths > 0, self.lengths, 1)[:-1]
 
     @cached_property
     def null_space(self) -> Array:
         """(predictor, direction): the combinations of predictors that are constant."""
         values, vectors = np.linalg.eigh(self.gram[:-1, :-1])
-        return np.asarray(vectors[:, values <= COLLINEAR])
+        return vectors[:, values <= COLLINEAR]
 
     @cached_property
     def log_by_size(self) -> Array:
@@ -89,10 +87,10 @@ class Regression:
         return np.append(log, np.full(self.count + 2, -np.inf))
 
     def squares(self, unexplained: Array) -> Array:
-        return np.asarray(np.maximum(unexplained, 0) * self.shrinkage + 1 / (1 + self.g))
+        return np.maximum(unexplained, 0) * self.shrinkage + 1 / (1 + self.g)
 
     def log_weight(self, sizes: Array, squares: Array) -> Array:
-        return np.asarray(self.log_by_size[sizes] - self.df / 2 * np.log(squares))
+        return self.log_by_size[sizes] - self.df / 2 * np.log(squares)
 
     def rounding(self, location_squared: Array, spread: Array, squares: float) -> float:
         """Cross-products lose digits as the fit gets closer and the predictors more alike."""

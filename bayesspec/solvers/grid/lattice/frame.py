@@ -33,22 +33,22 @@ class Frame:
     def points(self, t: Array) -> Array:
         z = self.stretch * np.sinh(t / self.stretch)
         flat = serial_product(z.reshape(-1, z.shape[-1]), self.factor.T)
-        return np.asarray(self.centre + flat.reshape(z.shape))
+        return self.centre + flat.reshape(z.shape)
 
     def positions(self, points: Array) -> Array:
-        return np.asarray(self.stretch * np.arcsinh(self.whiten(points) / self.stretch))
+        return self.stretch * np.arcsinh(self.whiten(points) / self.stretch)
 
     @cached_property
     def inverse(self) -> Array:
         diagonal = np.diag(self.factor)
-        return np.asarray(np.linalg.inv(self.factor / diagonal[:, None]) / diagonal)
+        return np.linalg.inv(self.factor / diagonal[:, None]) / diagonal
 
     def whiten(self, points: Array) -> Array:
         return serial_product(points - self.centre, self.inverse.T)
 
     def log_jacobian(self, t: Array) -> Array:
         stretching = np.log(np.cosh(t / self.stretch)).sum(axis=1)
-        return np.asarray(stretching + np.log(np.diag(self.factor)).sum())
+        return stretching + np.log(np.diag(self.factor)).sum()
 
 
 class Territories:
@@ -81,11 +81,11 @@ class Territories:
             ],
             axis=1,
         )
-        return np.asarray(np.fmax(claims[part] - log_sum(claims), -np.inf))
+        return np.fmax(claims[part] - log_sum(claims), -np.inf)
 
     def _squares(self, points: Array) -> Array:
         z = self._inverses @ (points.T - self._centres)
-        return np.asarray(np.einsum("gdn,gdn->gn", z, z) / _SHARING_DEGREES)
+        return np.einsum("gdn,gdn->gn", z, z) / _SHARING_DEGREES
 
 
 def _are_neighbours(heavier: Mode, lighter: Mode) -> bool:

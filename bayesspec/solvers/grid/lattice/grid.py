@@ -215,4 +215,4 @@ def _emphasis(
     """Only a function's excess over a few times its mean calls for more nodes."""
     relative = np.log(sizes(points)[:, wanted]) - log_means - 1.5
     least = earlier(points) if earlier else 0
-    return np.asarray(np.clip(np.nan_to_num(relative, nan=0).max(axis=1), least, 700))
+    return np.clip(np.nan_to_num(relative, nan=0).max(axis=1), least, 700)

@@ -151,7 +151,7 @@ class Ladder:
         return min(self.density.remaining, _MOST_NODES)
 
     def log_share(self, part: int, points: Array) -> Array:
-        return np.asarray(self.density(points) + self.territories.log_share(part, points))
+        return self.density(points) + self.territories.log_share(part, points)
 
 
 def _burden(rule: Rule) -> float:
@@ -163,4 +163,4 @@ def _burden(rule: Rule) -> float:
 def _ball(dimension: int, radius: float) -> Array:
     side = np.arange(-int(radius), int(radius) + 1)
     index = np.stack(np.meshgrid(*[side] * dimension), axis=-1).reshape(-1, dimension)
-    return np.asarray(index[(index**2).sum(axis=1) <= radius**2])
+    return index[(index**2).sum(axis=1) <= radius**2]

@@ -74,7 +74,7 @@ class LatticeLines(Lines):
 
     def point(self, line: Array, t: Array) -> Array:
         along = np.sinh(self._start[line] + self._rate[line] * t)
-        return np.asarray(self._base[line] + self._direction[line] * along[..., None])
+        return self._base[line] + self._direction[line] * along[..., None]
 
     def cdf(self, line: Array, t: Array) -> Array:
         return self._sinc.cdf(line, t)

@@ -58,10 +58,10 @@ class Projection:
         return float(np.abs((waves * self.masses).sum(axis=1)).max())
 
     def _steps(self, u: Array) -> Array:
-        return np.asarray((np.arcsinh((u - self._centre) / self._scale) - self._start) / self._rate)
+        return (np.arcsinh((u - self._centre) / self._scale) - self._start) / self._rate
 
     def _step_length(self, u: Array) -> Array:
-        return np.asarray(self._rate * np.hypot(self._scale, u - self._centre))
+        return self._rate * np.hypot(self._scale, u - self._centre)
 
     def _summed(self, patch: Patch, rows: Rows, coordinate: int, axis: int) -> Array:
         lattice, frame = patch.lattice, patch.lattice.frame
@@ -79,7 +79,7 @@ class Projection:
             places = (np.arcsinh(z) - starts[chunk, None]) / self._rate
             along = SincLines(rows.masses[chunk]).interpolant(np.arange(len(z))[:, None], places)
             heights += (weights[chunk, None] * along / np.sqrt(1 + z * z)).sum(axis=0)
-        return np.asarray(heights * self._step_length(self.positions) / (abs(scale) * self._rate))
+        return heights * self._step_length(self.positions) / (abs(scale) * self._rate)
 
 
 class LatticeMarginal(Marginal):

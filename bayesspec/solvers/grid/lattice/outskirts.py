@@ -28,7 +28,7 @@ class Outskirts:
 
     def emphasis(self, points: Array) -> Array:
         far = np.minimum(self._distances(points), self._farthest)
-        return np.asarray(2 * np.log(np.fmax(far / _NEAR, 1)))
+        return 2 * np.log(np.fmax(far / _NEAR, 1))
 
     def _distances(self, points: Array) -> Array:
-        return np.asarray((np.abs(points - self._centre) / self._sds).max(axis=1))
+        return (np.abs(points - self._centre) / self._sds).max(axis=1)

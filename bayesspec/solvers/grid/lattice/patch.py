@@ -21,18 +21,16 @@ class Lattice:
     offset: Array  # in steps; it differs between levels, so that their errors do
 
     def positions(self, index: Array) -> Array:
-        return np.asarray((index + self.offset) * self.spacing)
+        return (index + self.offset) * self.spacing
 
     def points(self, index: Array) -> Array:
         return self.frame.points(self.positions(index))
 
     def nearest(self, points: Array) -> Array:
-        return np.asarray(np.rint(self.frame.positions(points) / self.spacing - self.offset))
+        return np.rint(self.frame.positions(points) / self.spacing - self.offset)
 
     def log_volumes(self, index: Array) -> Array:
-        return np.asarray(
-            self.frame.log_jacobian(self.positions(index)) + np.log(self.spacing).sum()
-        )
+        return self.frame.log_jacobian(self.positions(index)) + np.log(self.spacing).sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +48,11 @@ class Patch:
 
     @property
     def inside(self) -> Array:
-        return np.asarray(self.log_masses + self.emphasis > self.floor)
+        return self.log_masses + self.emphasis > self.floor
 
     @property
     def on_rim(self) -> Array:
-        return np.asarray(self.log_masses + self.emphasis < self.floor + RIM)
+        return self.log_masses + self.emphasis < self.floor + RIM
 
 
 @dataclass(frozen=True)
@@ -128,14 +126,14 @@ class _Keys:
 
     def pack(self, index: Array) -> Array:
         whole = np.clip(without_nan(index), -self.most - 8, self.most + 8).astype(np.int64)
-        return np.asarray((whole + self._half) @ (1 << self._shifts))
+        return (whole + self._half) @ (1 << self._shifts)
 
     def unpack(self, keys: Array) -> Array:
-        return np.asarray(((keys[:, None] >> self._shifts) & (2 * self._half - 1)) - self._half)
+        return ((keys[:, None] >> self._shifts) & (2 * self._half - 1)) - self._half
 
     def neighbours(self, keys: Array, stride: int) -> Array:
         steps = (np.arange(1, stride + 1)[:, None] << self._shifts).ravel()
-        return np.asarray((np.append(steps, -steps)[:, None] + keys).ravel())
+        return (np.append(steps, -steps)[:, None] + keys).ravel()
 
 
 def _unseen(keys: Array, seen: Array) -> Array:
@@ -143,4 +141,4 @@ def _unseen(keys: Array, seen: Array) -> Array:
     keys = keys[np.diff(keys, prepend=-1) != 0]
     if not len(seen):
         return np.asarray(keys)
-    return np.asarray(keys[seen[np.minimum(np.searchsorted(seen, keys), len(seen) - 1)] != keys])
+    return keys[seen[np.minimum(np.searchsorted(seen, keys), len(seen) - 1)] != keys]

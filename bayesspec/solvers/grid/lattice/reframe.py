@@ -54,4 +54,4 @@ def matching_spacing(patch: Patch, frame: Frame) -> Array:
         for half in np.eye(d) / 2
     ]
     volume = np.abs(np.linalg.det(np.stack(sides, axis=1) / spacing)).mean()
-    return np.asarray(spacing * volume ** (1 / d))
+    return spacing * volume ** (1 / d)

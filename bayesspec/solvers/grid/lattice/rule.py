@@ -82,7 +82,7 @@ class Rule:
                 for p in self.all_patches
             ]
         )
-        return np.asarray(self.leverage[:, None] * own)
+        return self.leverage[:, None] * own
 
     @cached_property
     def far_roughness(self) -> float:

@@ -43,10 +43,10 @@ class Axis:
         self._extensions = [side for side in sides if side]
 
     def to_v(self, u: Array) -> Array:
-        return np.asarray(np.arcsinh((u - self.centre) / self.scale))
+        return np.arcsinh((u - self.centre) / self.scale)
 
     def to_u(self, v: Array) -> Array:
-        return np.asarray(self.centre + self.scale * np.sinh(v))
+        return self.centre + self.scale * np.sinh(v)
 
     def logs(self, u: Array) -> Array:
         """The log density over u, less its value at the centre."""
@@ -60,7 +60,7 @@ class Axis:
     def blur(self, v: Array) -> Array:
         """How far rounding may move v."""
         in_u = resolution(self.to_u(v), self.logarithmic) / (self.scale * np.cosh(v))
-        return np.asarray(in_u + resolution(v, False))
+        return in_u + resolution(v, False)
 
     def first_edges(self) -> Array:
         v, logs = self.scanned()
@@ -74,7 +74,7 @@ class Axis:
             [-_STANDARD_EDGES, _STANDARD_EDGES, starts, self._kinks(v, logs), *self._other_peaks()]
         )
         edges = np.union1d(edges[(edges > low) & (edges < high)], [low, high])
-        return np.asarray(edges[np.append(np.diff(edges) > 4 * self.blur(edges[1:]), True)])
+        return edges[np.append(np.diff(edges) > 4 * self.blur(edges[1:]), True)]
 
     def unseen_mass(self, log_evidence: float) -> float:
         """The share of the mass that is guessed at, or lies past the ends of the scan."""

@@ -43,12 +43,12 @@ class Cells(Marginal):
 
     def cdf(self, u: Array) -> Array:
         v, cell = self._locate(u)
-        return np.asarray(np.minimum(self.below[cell] + self._between(self.cuts[cell], v), 1))
+        return np.minimum(self.below[cell] + self._between(self.cuts[cell], v), 1)
 
     def sf(self, u: Array) -> Array:
         v, cell = self._locate(u)
         part = self._between(v, self.cuts[cell + 1])
-        return np.asarray(np.minimum(self.above[cell + 1] + part, 1))
+        return np.minimum(self.above[cell + 1] + part, 1)
 
     def pdf(self, u: Array) -> Array:
         v, cell = self._locate(u)
@@ -61,7 +61,7 @@ class Cells(Marginal):
         below, above = self.below[cell + 1], self.above[cell]
         error = self._error_below[cell + 1] * above + self._error_above[cell] * below
         height = self.masses[cell] / (self.cuts[cell + 1] - self.cuts[cell])
-        return np.asarray(error + self.unseen + height * self.axis.blur(v) / 8)
+        return error + self.unseen + height * self.axis.blur(v) / 8
 
     def _locate(self, u: Array) -> tuple[Array, Array]:
         v = np.minimum(np.maximum(self.axis.to_v(u), self.cuts[0]), self.cuts[-1])
@@ -69,7 +69,7 @@ class Cells(Marginal):
 
     def _between(self, lows: Array, highs: Array) -> Array:
         masses = self.quadrature(np.asarray(lows), np.asarray(highs), _CELL_POINTS)[1]
-        return np.asarray(masses.sum(axis=-1) / self._total)
+        return masses.sum(axis=-1) / self._total
 
 
 class OnlyLine(Lines):

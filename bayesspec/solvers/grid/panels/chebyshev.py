@@ -41,7 +41,7 @@ class Panels:
 
     @cached_property
     def positions(self) -> Array:
-        return np.asarray(self.lows[:, None] + (self.highs - self.lows)[:, None] * FRACTIONS)
+        return self.lows[:, None] + (self.highs - self.lows)[:, None] * FRACTIONS
 
     def locate(self, v: Array) -> Array:
         return np.maximum(np.searchsorted(self.lows, v, side="right") - 1, 0)
@@ -52,16 +52,16 @@ class Panels:
         twice_x = (v - low) * (4 / (high - low)) - 2
         if twice_x.size < _FEW:  # Clenshaw's recurrence would be all overhead
             angles = np.arccos(clipped(twice_x / 2, -1, 1))[..., None] * _DEGREES
-            return np.asarray((self.coefficients[panel] * np.cos(angles)).sum(axis=-1))
+            return (self.coefficients[panel] * np.cos(angles)).sum(axis=-1)
         coefficients = self.coefficients.T[:, panel]
         current, previous = coefficients[-1], 0.0
         for coefficient in coefficients[-2:0:-1]:
             current, previous = twice_x * current - previous + coefficient, current
-        return np.asarray(twice_x / 2 * current - previous + coefficients[0])
+        return twice_x / 2 * current - previous + coefficients[0]
 
     def rough_masses(self, emphasis: Array | float = 0.0) -> Array:
         heights = np.exp(np.minimum(self.logs + log_cosh(self.positions) + emphasis, 600))
-        return np.asarray((heights * _SHARES).sum(axis=1) * (self.highs - self.lows))
+        return (heights * _SHARES).sum(axis=1) * (self.highs - self.lows)
 
     def shaken(self) -> Panels:
         """Panels as wrong as these might be, in a way that moves means, sds and tails."""
@@ -73,7 +73,7 @@ class Panels:
 
 
 def log_cosh(v: Array) -> Array:
-    return np.asarray(np.log(np.cosh(v)))
+    return np.log(np.cosh(v))
 
 
 def evaluate(axis: Axis, lows: Array, highs: Array) -> Panels:

@@ -28,7 +28,7 @@ class _Emphasis:
     logs: Array = field(default_factory=lambda: np.zeros(1))
 
     def __call__(self, v: Array) -> Array:
-        return np.asarray(np.interp(v, self.positions, self.logs))
+        return np.interp(v, self.positions, self.logs)
 
 
 def integrate_panels(density: Density, tolerance: float) -> Grid:

@@ -87,7 +87,7 @@ def tails_past(density: Density, others: Array, peak: float) -> list[Tail]:
 
 def resolution(positions: Array, logarithmic: bool) -> Array:
     """How far rounding may have moved a position on its way to the parameter."""
-    return np.asarray(16 * EPSILON * np.maximum(np.abs(positions), 1 if logarithmic else 1e-100))
+    return 16 * EPSILON * np.maximum(np.abs(positions), 1 if logarithmic else 1e-100)
 
 
 def _starts(density: Density) -> Array:
@@ -138,7 +138,7 @@ def _local_maxima(logs: Array, most: int) -> Array:
 def _steep_sides(logs: Array, peaks: Array) -> Array:
     """(2, peaks): whether the point on the left, and on the right, is much lower."""
     neighbours = np.clip(np.stack([peaks - 1, peaks + 1]), 0, len(logs) - 1)
-    return np.asarray(logs[peaks] - logs[neighbours] > 1 + 1e-13 * np.abs(logs[peaks]))
+    return logs[peaks] - logs[neighbours] > 1 + 1e-13 * np.abs(logs[peaks])
 
 
 def _width(positions: Array, logs: Array, peak: int) -> float:

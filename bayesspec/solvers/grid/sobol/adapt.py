@@ -160,7 +160,7 @@ def _conditional(
 
     def fitted(coefficients: Array) -> Array:
         used = np.flatnonzero(coefficients)
-        return np.asarray(np.einsum("nf,f->n", x[:, used], coefficients[used]))
+        return np.einsum("nf,f->n", x[:, used], coefficients[used])
 
     log_sd = np.zeros(len(y))
     for step in range(4):

@@ -63,18 +63,16 @@ class SobolMarginal(Marginal):
     def tail_lengths(self) -> Array:
         """How much farther than the 2.5% point the 0.1% point lies, below and above."""
         far = np.interp([0.001, 0.999], self._cdf, self._knots)
-        return np.asarray(
-            (far - self.yardstick.median) / (self.yardstick.interval - self.yardstick.median)
-        )
+        return (far - self.yardstick.median) / (self.yardstick.interval - self.yardstick.median)
 
     def cdf(self, u: Array) -> Array:
-        return np.asarray(np.interp(u, self._knots, self._cdf))
+        return np.interp(u, self._knots, self._cdf)
 
     def sf(self, u: Array) -> Array:
         return 1 - self.cdf(u)
 
     def cdf_error(self, u: Array) -> Array:
-        return np.asarray(np.interp(u, self._probes, self._errors))
+        return np.interp(u, self._probes, self._errors)
 
     def pdf(self, u: Array) -> Array:
         """The local log-quadratic estimate (Loader, 1996), which is exact for any normal."""

@@ -20,7 +20,7 @@ class Normal:
 
     @cached_property
     def sds(self) -> Array:
-        return np.asarray(np.sqrt((self.factor**2).sum(axis=1)))
+        return np.sqrt((self.factor**2).sum(axis=1))
 
     @cached_property
     def log_volume(self) -> float:
@@ -31,7 +31,7 @@ class Normal:
         return np.linalg.inv(self.factor / self.sds[:, None])
 
     def colour(self, z: Array) -> Array:
-        return np.asarray(self.mean + serial_product(z, self.factor.T))
+        return self.mean + serial_product(z, self.factor.T)
 
     def whiten(self, points: Array) -> Array:
         return serial_product((points - self.mean) / self.sds, self._inverse.T)
@@ -58,14 +58,14 @@ class Margins:
 
     def forward(self, z: Array) -> Array:
         unit = self.scale * self.stretch
-        return np.asarray(self.location + unit * np.sinh(z / self.stretch + self.skew))
+        return self.location + unit * np.sinh(z / self.stretch + self.skew)
 
     def log_pdfs(self, y: Array) -> Array:
         """Of each axis by itself."""
         r = (y - self.location) / (self.scale * self.stretch)
         root = np.sqrt(1 + r * r)
         z = self.stretch * (np.copysign(np.log(np.abs(r) + root), r) - self.skew)
-        return np.asarray(-z * z / 2 - np.log(root * self.scale) - _LOG_ROOT_TWO_PI)
+        return -z * z / 2 - np.log(root * self.scale) - _LOG_ROOT_TWO_PI
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,12 +147,12 @@ class Proposal:
         shares = np.array([component.share for component in self.components])
         wanted = np.maximum(shares / shares.max(), np.where(shares > 0, 1 / 16, 0.6 / len(shares)))
         portions = 2 ** np.round(np.log2(wanted))
-        return np.asarray((portions / portions.min()).astype(int))
+        return (portions / portions.min()).astype(int)
 
     def log_parts(self, points: Array) -> Array:
         """(components, n): terms that add up to the density of the points."""
         logs = np.array([component.log_pdf(points) for component in self.components])
-        return np.asarray(logs + np.log(self.portions / self.portions.sum())[:, None])
+        return logs + np.log(self.portions / self.portions.sum())[:, None]
 
     def log_pdf(self, points: Array) -> Array:
         return log_sum(self.log_parts(points))
@@ -167,4 +167,4 @@ class Proposal:
 
 
 def _standard_log_pdf(z: Array) -> Array:
-    return np.asarray(-0.5 * np.einsum("nd,nd->n", z, z) - z.shape[1] * _LOG_ROOT_TWO_PI)
+    return -0.5 * np.einsum("nd,nd->n", z, z) - z.shape[1] * _LOG_ROOT_TWO_PI

@@ -42,7 +42,7 @@ class Sample:
 
     @cached_property
     def log_evidences(self) -> Array:
-        return np.asarray(log_sum(self.log_ratios.T) - np.log(self.log_ratios.shape[1]))
+        return log_sum(self.log_ratios.T) - np.log(self.log_ratios.shape[1])
 
     @cached_property
     def log_evidence(self) -> float:
@@ -140,4 +140,4 @@ def in_chunks(function: Callable[[Array], Array], points: Array) -> Array:
 
 def _normalised(logs: Array) -> Array:
     weights = np.exp(logs - log_sum(logs.T)[:, None])
-    return np.asarray(np.nan_to_num(weights, nan=1 / logs.shape[1]))
+    return np.nan_to_num(weights, nan=1 / logs.shape[1])
