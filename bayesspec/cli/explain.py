@@ -5,14 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
-import numpy as np
+lazy import numpy as np
 
-from bayesspec.analysis.job import Job
-from bayesspec.api import load_job, problems_of
-from bayesspec.cli.terminal import printable, show_problems
-from bayesspec.errors import SpecError
-from bayesspec.render.explanation import explanation
-from bayesspec.spec import Document, load_spec
+from bayesspec.cli.loading import load_solvers
+lazy from bayesspec.analysis.job import Job
+lazy from bayesspec.api import load_job, problems_of
+lazy from bayesspec.cli.terminal import printable, show_problems
+lazy from bayesspec.errors import SpecError
+lazy from bayesspec.render.explanation import explanation
+lazy from bayesspec.spec import Document, load_spec
 
 
 @contextmanager
@@ -37,6 +38,7 @@ def reporting_mistakes(path: Path) -> Iterator[tuple[Document, Job]]:
 @click.argument("spec", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def command(spec: Path) -> None:
     """Show SPEC's model as it is understood, and how it would be solved. Nothing is solved."""
+    load_solvers()
     with reporting_mistakes(spec) as (document, job):
         for line in explanation(job, document.name):
             click.echo(printable(line))

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
-from bayesspec.cli.explain import reporting_mistakes
-from bayesspec.cli.terminal import printable
-from bayesspec.render.stan import to_stan
+from bayesspec.cli.loading import load_solvers
+lazy from bayesspec.cli.explain import reporting_mistakes
+lazy from bayesspec.cli.terminal import printable
+lazy from bayesspec.render.stan import to_stan
 
 
 @click.command("export")
@@ -18,6 +19,7 @@ from bayesspec.render.stan import to_stan
               show_default=True, help="The folder to write in.")  # fmt: skip
 def command(spec: Path, out: Path) -> None:
     """Write SPEC's model as NAME.stan, and its data as NAME.data.json."""
+    load_solvers()
     with reporting_mistakes(spec) as (document, job):
         program = to_stan(job, document.name)
     files = {

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import click
 
-from bayesspec.batch.entries import Entry, find_entries
-from bayesspec.batch.folder import Folder, open_folder
-from bayesspec.batch.options import Options, Refused
-from bayesspec.batch.workers import open_workers
+from bayesspec.cli.loading import load_solvers
 from bayesspec.cli.options import data_file, set_values, spec_paths
-from bayesspec.cli.terminal import printable
 from bayesspec.extras import MissingExtra, require
 lazy from bayesspec import api
+lazy from bayesspec.batch.entries import Entry, find_entries
+lazy from bayesspec.batch.folder import Folder, open_folder
+lazy from bayesspec.batch.options import Options, Refused
+lazy from bayesspec.batch.workers import open_workers
+lazy from bayesspec.cli.terminal import printable
 lazy from bayesspec.errors import Problem
 lazy from bayesspec.render.page import Listing, Page, index, listing, page
 lazy from bayesspec.solution import Solution
@@ -44,6 +45,7 @@ def command(
 
     A spec that fails gets a page that says why. The exit status is as for run.
     """
+    load_solvers()
     try:
         for module in ("jinja2", "matplotlib"):
             require(module, "report")

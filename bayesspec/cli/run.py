@@ -1,18 +1,14 @@
 """`bayesspec run`."""
 
-import gc
-import importlib
 import os
 import signal
-import sys
-from functools import cache
 from pathlib import Path
 from typing import get_args
 
 import click
 
 from bayesspec.batch.options import Options, Refused, TableFormat
-from bayesspec.batch.pool import keep_freed_memory
+from bayesspec.cli.loading import load_solvers
 from bayesspec.cli.options import data_file, set_values, spec_paths
 lazy from bayesspec.batch.runner import run
 lazy from bayesspec.cli.display import Display
@@ -57,8 +53,7 @@ def command(
     The exit status is 0 when every spec and for_each record is ok, 1 when one is not, and 2 for a
     wrong call.
     """
-    _load_solvers()
-
+    load_solvers()
     folder = None if out == "-" else Path(out)
     options = Options(folder, values, data, table_format, force, jobs, scheduler)
     try:
@@ -72,18 +67,3 @@ def command(
         os._exit(128 + signal.SIGINT)  # without waiting for a thread that is still solving
     display.conclude(outcomes)
     raise SystemExit(int(any(outcome.status != "ok" for outcome in outcomes)))
-
-
-@cache
-def _load_solvers() -> None:
-    """Imports make many objects and no garbage, so the collector never looks at them."""
-    gc.disable()
-    importlib.import_module("numpy")
-    # scipy.special asks for all of numpy, even its Fortran compiler and test tools, and uses none.
-    sys.set_lazy_imports("all")
-    importlib.import_module("scipy.special")
-    sys.set_lazy_imports("normal")
-    importlib.import_module("bayesspec.batch.runner")
-    gc.freeze()
-    gc.enable()
-    keep_freed_memory()

@@ -4,17 +4,18 @@ import io
 from pathlib import Path
 
 import click
-import numpy as np
+lazy import numpy as np
 lazy import polars as pl
 
-from bayesspec import api
-from bayesspec.batch.tables import table_bytes
+from bayesspec.cli.loading import load_solvers
 from bayesspec.cli.options import data_file, set_values
-from bayesspec.cli.terminal import printable, show_problems
-from bayesspec.errors import SpecError
-from bayesspec.spec import FileSource, Spec, load_spec
-from bayesspec.studies.simulate import simulate
-from bayesspec.studies.truth import parameter_of
+lazy from bayesspec import api
+lazy from bayesspec.batch.tables import table_bytes
+lazy from bayesspec.cli.terminal import printable, show_problems
+lazy from bayesspec.errors import SpecError
+lazy from bayesspec.spec import FileSource, Spec, load_spec
+lazy from bayesspec.studies.simulate import simulate
+lazy from bayesspec.studies.truth import parameter_of
 
 MOST_SHOWN = 20
 
@@ -41,6 +42,7 @@ def command(
     --set on a parameter fixes it: theta=0.7, H=skill or 'theta[A]=0.2'. The parameters that
     were used are shown on standard error.
     """
+    load_solvers()
     try:
         document = load_spec(spec)
     except SpecError as failure:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import numpy as np
+lazy import numpy as np
 
-from bayesspec import api
-from bayesspec.batch.entries import Entry, find_entries
-from bayesspec.batch.options import Refused
+from bayesspec.cli.loading import load_solvers
 from bayesspec.cli.options import data_file, set_values, spec_paths
-from bayesspec.cli.terminal import printable, show_problems
-from bayesspec.errors import Problem
+lazy from bayesspec import api
+lazy from bayesspec.batch.entries import Entry, find_entries
+lazy from bayesspec.batch.options import Refused
+lazy from bayesspec.cli.terminal import printable, show_problems
+lazy from bayesspec.errors import Problem
 
 
 @click.command("validate")
@@ -23,6 +24,7 @@ def command(paths: tuple[Path, ...], values: dict[str, str], data: Path | None) 
 
     The exit status is 1 if any spec has a mistake.
     """
+    load_solvers()
     try:
         entries = find_entries(paths, data)
     except Refused as refusal:
