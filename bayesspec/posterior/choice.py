@@ -29,6 +29,8 @@ def piece(part: Part, scheme: Scheme, level: int, accuracy: Accuracy) -> Piece:
         cloud = builder.build()
         made = Blend(cloud, part.leaf.make(cloud.values))
         made.noise = 1e-7 if part.leaf.error else 0.0 if cloud.exact else 1e-9
+        if scheme.combed:
+            made.ripple, made.is_spiky = 0.3, True
     elif scheme.line is not None:
         builder.cost = LINE_COST
         made = Pushforward(builder)

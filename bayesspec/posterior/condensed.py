@@ -11,7 +11,7 @@ from bayesspec.arrays import Array
 from bayesspec.posterior.grid import Nodes
 from bayesspec.posterior.limits import TooFine
 
-_GROWTH = 1.25  # of each axis's order, from level to level
+_GROWTH = 1.4  # of each axis's order, from level to level
 _MOST_ORDER = 30
 
 
@@ -30,7 +30,7 @@ def condensed(nodes: Nodes, centre: Array, axes: Array, order: int, level: int) 
     orders = np.round(order + 3.5 * np.minimum(np.abs(skews), 3))
     for _ in range(level + 1):
         orders = np.ceil(orders * _GROWTH)
-    if level > 3 or orders.max() > _MOST_ORDER or orders.prod() > len(nodes.weights) / 2:
+    if level > 1 or orders.max() > _MOST_ORDER or orders.prod() > len(nodes.weights) / 2:
         raise TooFine
     # A power of an sd suits its long tail towards zero better than its log does.
     powers = np.clip(-skews / 5, -0.6, 0.6)

@@ -50,7 +50,7 @@ def test_a_huge_strength_makes_no_false_mode(strength):
     assert result.log_evidence == pytest.approx(logs.max() + np.log(weights.sum() / 400), abs=1e-6)
 
 
-@pytest.mark.parametrize(("groups", "spread"), [(40, 0.3), (250, 1.0)])
+@pytest.mark.parametrize(("groups", "spread"), [(40, 0.3), (60, 2.0), (250, 1.0)])
 def test_effects_over_a_lattice_with_and_without_a_funnel(groups, spread):
     rng = np.random.default_rng(8)
     se = rng.uniform(0.5, 3, groups)
@@ -63,7 +63,7 @@ def test_effects_over_a_lattice_with_and_without_a_funnel(groups, spread):
             "data": {"y": y.tolist(), "se": se.tolist()},
         }
     )
-    tau, mu = np.exp(np.linspace(-14, 1.5, 156))[:, None], np.linspace(-1, 3, 4001)
+    tau, mu = np.exp(np.linspace(-14, 1.8, 317))[:, None], np.linspace(-1.5, 3.5, 4001)
     v = tau[..., None] ** 2 + se**2
     squares = (np.log(v) + y**2 / v).sum(-1) - 2 * mu * (y / v).sum(-1) + mu**2 * (1 / v).sum(-1)
     logs = -squares / 2 + np.log(tau) - np.log1p(tau**2 / 25) + stats.t.logpdf(mu, 4, 0, 5)
@@ -76,3 +76,6 @@ def test_effects_over_a_lattice_with_and_without_a_funnel(groups, spread):
             off = np.average(given.cdf(x), weights=weights) - share
             miss = abs(off) / np.average(given.pdf(x), weights=weights)
             assert miss < summary.error < 1e-4 * summary.sd
+        edges = summary.mode + summary.sd * np.array([-0.15, -0.05, 0.05, 0.15])
+        left, here, right = np.diff([np.average(given.cdf(x), weights=weights) for x in edges])
+        assert abs(0.05 * (right - left) / (2 * here - left - right)) < 0.01  # a vertex, in sds
