@@ -48,7 +48,7 @@ class Shape:
 
     def _fullest_near(self, peak: Array) -> Array:
         """The vertex of a parabola through the log masses of the fullest of some short cells."""
-        width = np.subtract(*self.law.known_quantiles([0.975, 0.025])) / 40
+        width = 0.045 / self.law.chart.pdf.max(axis=0)  # a ninth of a normal's sd
         cdf = self.law.approximation.continuous(peak + width * CELL_EDGES, False)[0]
         logs = np.log(np.diff(cdf, axis=0))
         fullest = logs[1:-1].argmax(axis=0)[None] + 1
