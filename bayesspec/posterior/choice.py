@@ -7,6 +7,7 @@ from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.posterior.cloud import Builder, Scheme
 from bayesspec.posterior.events import LINE_COST
+from bayesspec.posterior.funnel import Funnel
 from bayesspec.posterior.limits import TooFine
 from bayesspec.posterior.pieces import Blend, Coordinate, Piece, Points, Sample
 from bayesspec.posterior.pushforward import Pushforward
@@ -21,16 +22,17 @@ def piece(part: Part, scheme: Scheme, level: int, accuracy: Accuracy) -> Piece:
             raise TooFine
         cells = [np.exp(s.log_weights).sum() for s in part.sources if isinstance(s, Cells)]
         return Coordinate(marginal, bijection, np.prod(cells), source.grid.tolerance / 100)
+    if scheme.funnel:
+        made: Piece = Funnel(part, scheme.axis, level, accuracy.nodes)
+        made.coarser = lambda: piece(part, scheme, level - 1, accuracy)
+        return made
     builder = Builder(part, scheme, level, accuracy, part.kinks)
-    made: Piece
     bends = part.leaf and part.moving_ends(part.leaf) and part.dimension == 2 and not scheme.random
     if part.leaf is not None and scheme.line is part.leaf and not bends:
         builder.left_out = [part.leaf]
         cloud = builder.build()
         made = Blend(cloud, part.leaf.make(cloud.values))
         made.noise = 1e-7 if part.leaf.error else 0.0 if cloud.exact else 1e-9
-        if scheme.combed:
-            made.ripple, made.is_spiky = 0.3, True
     elif scheme.line is not None:
         builder.cost = LINE_COST
         made = Pushforward(builder)

@@ -41,7 +41,7 @@ class Scheme:
     axis: int = 0  # of a lattice, along which it is the line or is cut
     random: bool = False
     condensed: bool = False  # a grid is taken by a few nodes that stand in for it
-    combed: bool = False  # a lattice is taken by close nodes along the axis
+    funnel: bool = False  # the line's quantiles are followed along the axis of a lattice
     top_level: int | None = None
 
 
@@ -252,9 +252,7 @@ class Builder:
                 t, widths = panel_rule(line.scan, cuts, min(self.level, 4))
                 self._afford(cloud, len(t) * (lined.weight.size // cloud.weight.size))
                 return lined.grown(line.place(t), widths * line.pdf(t))
-        if self.scheme.combed:
-            nodes = source.combed(self.scheme.axis, self.level)
-        elif self.scheme.condensed:
+        if self.scheme.condensed:
             nodes = source.condensed(self.level, self.part.groups)
         else:
             nodes = source.nodes(self.level)

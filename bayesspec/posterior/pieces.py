@@ -24,7 +24,6 @@ class Piece(ABC):
     coarser: Callable[[], Piece] | None = None
     noise = 0.0  # tails with less probability than this have no reliable density
     ripple = 0.0  # a fall in the log density that is plainly more than its wobble
-    is_spiky = False  # its cdf is sound, but narrow components show in its density
     size = 1
     _last: tuple[Array, bool, Array] | None = None  # the latest x, side and tail
 

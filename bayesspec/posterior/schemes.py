@@ -128,8 +128,8 @@ def _blends(part: Part, leaf: Draw) -> Iterator[Scheme]:
     source = part.sources[0]
     is_plain = len(part.sources) <= 2 and not leaf.discrete and not part.kinks
     if is_plain and isinstance(source, Integrated) and source.grid.method == "lattice":
-        yield Scheme(leaf, top_level=1)
-        yield Scheme(leaf, _steadiest_axis(source, leaf), combed=True)
+        yield Scheme(leaf, top_level=0)
+        yield Scheme(leaf, _steadiest_axis(source, leaf), funnel=True)
     yield Scheme(leaf)
 
 
@@ -256,7 +256,7 @@ def refine(
             except TooFine:
                 break
             levels[chosen] = level + 1
-            if any(s.condensed or s.combed or s.top_level is not None for s in chosen):
+            if any(s.condensed or s.funnel or s.top_level is not None for s in chosen):
                 estimate = _pooled(estimate)
             before, errors[chosen] = errors.get(chosen), estimate.error
             estimate = _distrusted(estimate, before, chosen, level)

@@ -4,14 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array, clipped, without_nan
+from bayesspec.arrays import Array
 from bayesspec.families import Family
 from bayesspec.posterior.law import Law
 from bayesspec.posterior.regions import family_region, levelled
-from bayesspec.posterior.roots import gather
 from bayesspec.posterior.transforms import between
-
-CELL_EDGES = np.arange(-3.5, 4)[:, None, None]
 
 
 class Shape:
@@ -38,23 +35,11 @@ class Shape:
             best = approximation.measure(near, density=True)[1].argmax(axis=0)
             return np.take_along_axis(near, best[None], 0)[0]
         peak = np.where(chart.is_flat(), np.nan, chart.mode(min(law.resolution, 1e-3)))
-        if any(piece.is_spiky for piece in approximation.pieces) and chart.has_one_inner_peak(0.9):
-            peak = self._fullest_near(peak)
         if not approximation.atoms:
             return peak
         values, chances = (np.stack(column) for column in zip(*approximation.atoms, strict=True))
         likeliest = np.take_along_axis(values, chances.argmax(axis=0)[None], 0)[0]
         return np.where(chances.max(axis=0) >= approximation.continuous_mass, likeliest, peak)
-
-    def _fullest_near(self, peak: Array) -> Array:
-        """The vertex of a parabola through the log masses of the fullest of some short cells."""
-        width = 0.045 / self.law.chart.pdf.max(axis=0)  # a ninth of a normal's sd
-        cdf = self.law.approximation.continuous(peak + width * CELL_EDGES, False)[0]
-        logs = np.log(np.diff(cdf, axis=0))
-        fullest = logs[1:-1].argmax(axis=0)[None] + 1
-        left, here, right = (gather(logs, fullest + k)[0] for k in (-1, 0, 1))
-        shift = clipped((right - left) / (2 * here - left - right) / 2, -1, 1)
-        return peak + width * (CELL_EDGES[0] + 0.5 + fullest[0] + without_nan(shift))
 
     def region(self, level: float) -> Array:
         """The ends of the continuous part's highest-density intervals, after the atoms' share."""

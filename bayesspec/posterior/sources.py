@@ -15,7 +15,6 @@ from bayesspec.expressions.tree import Call, Constant, Expr, Name, number
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
 from bayesspec.model.support import support
-from bayesspec.posterior.combed import combed
 from bayesspec.posterior.condensed import condensed, first_order
 from bayesspec.posterior.grid import Grid, Nodes
 from bayesspec.posterior.limits import TooFine, TooWide
@@ -109,14 +108,6 @@ class Integrated:
         key = self.grid, "condensed", order, level
         if key not in self.step.made:
             self.step.made[key] = condensed(self.nodes(0), *self.centre_and_axes, order, level)
-        return self.step.made[key]
-
-    def combed(self, axis: int, level: int) -> Nodes:
-        key = self.grid, axis, level
-        if key not in self.step.made:
-            if (lines := self.grid.lines(axis, level)) is None:
-                raise TooFine
-            self.step.made[key] = combed(lines, 6 * 1.4**level)
         return self.step.made[key]
 
     def at(self, points: Array) -> dict[str, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, special, stats
+from scipy import integrate, interpolate, ndimage, special, stats
 
 import bayesspec
 
@@ -72,3 +72,34 @@ def test_an_intercept_far_from_its_prior_centre_moves_each_group_s_peak(logit):
     assert result.status == "ok"
     assert result.posterior["a"].mean == pytest.approx(weights @ a / weights.sum(), abs=1e-7)
     assert result.log_evidence == pytest.approx(np.log(0.05 * weights.sum()), abs=1e-6)
+
+
+def test_logit_normal_groups_that_hardly_differ():
+    """The funnel's neck holds much of the mass. The reference puts every effect on one fine line."""
+    rng = np.random.default_rng(3)
+    n = rng.integers(5, 60, 8)
+    y = rng.binomial(n, 0.2)
+    result = bayesspec.solve(
+        {
+            "parameter_space": {"b": {"per": "row"}},
+            "prior": {"mu": "Normal(0, 3)", "tau": "HalfNormal(0.3)", "b": "Normal(mu, tau)"},
+            "sampling_model": {"y": "Binomial(n, logit=b[row])"},
+            "data": {"y": y.tolist(), "n": n.tolist()},
+        }
+    )
+    b = np.arange(-6, 3, 0.005)
+    likelihoods = stats.binom.pmf(y[:, None], n[:, None], special.expit(b))
+    densities = np.zeros(likelihoods.shape)
+    for tau in np.arange(0.01, 1.8, 0.02):
+        totals = ndimage.gaussian_filter1d(likelihoods, tau / 0.005, truncate=7, mode="constant")
+        weights = totals.prod(axis=0) * stats.norm.pdf(b, 0, 3) * stats.norm.pdf(tau, 0, 0.3)
+        others = weights / np.maximum(totals, 1e-300)
+        densities += likelihoods * ndimage.gaussian_filter1d(others, tau / 0.005, truncate=7)
+    assert result.status == "ok"
+    for k, density in enumerate(densities):
+        summary = result.posterior[f"b[{k + 1}]"]
+        pdf = interpolate.CubicSpline(b, density / density.sum() / 0.005)
+        ends = np.array([summary.lower, summary.median, summary.upper])
+        misses = (pdf.antiderivative()(ends) - [0.025, 0.5, 0.975]) / pdf(ends)
+        assert np.abs(misses).max() < summary.error < 1e-4 * summary.sd
+        assert abs(pdf(summary.mode, 1) / pdf(summary.mode, 2)) < 1e-3 * summary.sd

@@ -78,4 +78,4 @@ def test_effects_over_a_lattice_with_and_without_a_funnel(groups, spread):
             assert miss < summary.error < 1e-4 * summary.sd
         edges = summary.mode + summary.sd * np.array([-0.15, -0.05, 0.05, 0.15])
         left, here, right = np.diff([np.average(given.cdf(x), weights=weights) for x in edges])
-        assert abs(0.05 * (right - left) / (2 * here - left - right)) < 0.01  # a vertex, in sds
+        assert abs(0.05 * (right - left) / (2 * here - left - right)) < 0.004  # a vertex, in sds

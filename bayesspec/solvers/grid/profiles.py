@@ -21,6 +21,7 @@ _WALK_DEPTHS = DEPTHS[:4]
 _SMOOTH_SLACK = 0.01
 _CLEAR_RISE = 3.0  # what a walk must show when it has only rough widths to go by
 _APPROACH_STEPS = 10
+_COSTLY = 10_000  # nanoseconds for each point
 _ABANDON = 2000.0  # a fall in log density that ends a walk
 
 
@@ -53,7 +54,7 @@ class Profiles:
                 raise tail.refusal(self._density.target)
 
     def probes(self, points: Array) -> Probes:
-        return Probes(points, self._rays)
+        return Probes(points, self._rays, apart=self._density.target.cost > _COSTLY)
 
     def examine(self, sizes: Sizes, probes: Probes) -> tuple[Array, Array]:
         """The log sizes at the probes' points, and which functions are seen to diverge."""

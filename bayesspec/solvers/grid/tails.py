@@ -137,20 +137,22 @@ class Horizon:
 
 
 class Probes:
-    """Some points and some tails. Each function is given the very same array of them all, so that
-    work on it can be shared."""
+    """Some points and some tails. Each function is given the very same arrays of them, so that
+    work on them can be shared."""
 
-    def __init__(self, points: Array, tails: list[Tail]) -> None:
+    def __init__(self, points: Array, tails: list[Tail], apart: bool = False) -> None:
+        """Taken `apart`, the points are spared the care that the tails may need."""
         self._count, self._tails = len(points), tails
         self._live = [
             tail.heights > tail.heights.max(initial=-np.inf) - _HOPELESS_DROP for tail in tails
         ]
         outer = [tail.points[kept] for tail, kept in zip(tails, self._live, strict=True)]
-        self._points = np.concatenate([points, *outer])
+        every = np.concatenate([points, *outer])
+        self._batches = np.split(every, [len(points)] if apart and len(every) > len(points) else [])
 
     def examine(self, sizes: Sizes) -> tuple[Array, Array]:
         """The logs of `sizes` at the points, and (tails, k) of where each diverges."""
-        logs, start = np.log(sizes(self._points)), self._count
+        logs, start = np.log(np.concatenate([sizes(own) for own in self._batches])), self._count
         diverges = np.zeros((len(self._tails), logs.shape[1]), dtype=bool)
         for row, (tail, kept) in enumerate(zip(self._tails, self._live, strict=True)):
             count = int(np.count_nonzero(kept))

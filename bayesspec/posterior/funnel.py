@@ -1,0 +1,106 @@
+"""A group's effect in the neck of a funnel, where its cdf is nearly a step in the groups' mean.
+
+A lattice's nodes are too far apart for that step. So on a line where the effect is narrow, the two
+integrals change places: each of its quantiles is followed along the line, to where it crosses x.
+"""
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy import special
+
+from bayesspec.arrays import Array, clipped
+from bayesspec.posterior.cloud import MOST_AT_ONCE, Cloud
+from bayesspec.posterior.grid import Lines
+from bayesspec.posterior.limits import TooFine, TooWide
+from bayesspec.posterior.pieces import Blend, Piece
+from bayesspec.posterior.rules import leading
+from bayesspec.posterior.sinc import serial_product
+from bayesspec.posterior.sources import Draw, Integrated, Part
+
+_SLIGHT = 1e-10  # the mass of a node
+_STENCIL = np.arange(-2, 4)  # round the step from node 0 to node 1
+_TO_QUINTIC = np.linalg.inv(np.vander(_STENCIL, increasing=True)).T
+
+
+class Funnel(Piece):
+    def __init__(self, part: Part, axis: int, level: int, most_nodes: int) -> None:
+        source, leaf = part.sources
+        assert isinstance(source, Integrated) and isinstance(leaf, Draw)
+        if (lines := source.grid.lines(axis, level)) is None:
+            raise TooFine
+        self.lines, self.noise = lines, source.grid.tolerance / 100
+        self.line, self.place, mass = _nodes(lines)
+        if len(mass) > most_nodes / 3:
+            raise TooFine
+        if part.width > 1 and (excess := 4 * len(mass) * part.width / MOST_AT_ONCE) > 1:
+            raise TooWide(excess)
+        dist = leaf.make(source.placed(lines.point(self.line, self.place)))
+        scores, shares = hermegauss(12 + 3 * level)
+        p, q = (leading(special.ndtr(z), 4) for z in (scores, -scores))
+        every = dist.quantile(p, q) + np.zeros((len(mass), 1, 1, part.width))
+        if dist.atoms() or not np.isfinite(every).all():
+            raise TooFine
+        paths, shares = every[:, :, 0, 0], shares / shares.sum()  # (score, node, element)
+
+        starts = np.flatnonzero(np.diff(self.line, prepend=-1))
+        stride = np.abs(np.gradient(np.tensordot(shares, paths, 1), axis=0))
+        spread = np.tensordot(shares * scores, paths, 1)
+        is_narrow = np.add.reduceat(mass[:, None] * np.log(spread / stride + _SLIGHT), starts) < 0
+        is_narrow = np.repeat(is_narrow, np.diff(starts, append=len(mass)), axis=0)
+        self.wide = Blend(Cloud({}, (mass[:, None] * ~is_narrow)[:, None, None]), dist)
+
+        # A step counts if its stencil lies within the line, and what is past the last counts whole.
+        before, after = (np.roll(self.line, -k) for k in _STENCIL[[0, -1]])
+        order = np.arange(len(mass))
+        is_inner = (before == after) & (order >= -_STENCIL[0]) & (order < len(mass) - _STENCIL[-1])
+        self.steps = np.flatnonzero(is_inner & is_narrow.any(axis=1))
+        self.is_last = ~is_inner[self.steps + 1]
+        line_weights = lines.weights[self.line, None] * is_narrow
+        self.paths, self.weights = paths, shares[:, None, None] * line_weights[self.steps]
+        self.size = len(mass)
+
+    def measure(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
+        tail, pdf = self.wide.measure(x, upper, density)
+        x = np.broadcast_to(x, tail.shape[1:])[:, 0]
+        here, ahead = (self.paths[:, self.steps + k, None] <= x for k in (0, 1))
+        ends = self.weights[:, self.is_last, None] * (ahead[:, self.is_last] != upper)
+        score, step, probe, element = np.nonzero(here != ahead)
+        node = self.steps[step]
+        near = self.paths[score[:, None], node[:, None] + _STENCIL, element[:, None]]
+        share, slope = _crossing(near - x[probe, element, None])
+        line, t = self.line[node], self.place[node] + share
+
+        def total(values: Array) -> Array:
+            terms = self.weights[score, step, element] * values
+            return np.bincount(probe * x.shape[1] + element, terms, x.size).reshape(x.shape)
+
+        signs = np.where(here[score, step, probe, element] != upper, 1, -1)
+        tail = tail + (ends.sum(axis=(0, 1)) + total(signs * self.lines.cdf(line, t)))[:, None]
+        if density:
+            pdf = pdf + total(self.lines.pdf(line, t) / np.abs(slope))[:, None]
+        return tail, pdf
+
+
+def _nodes(lines: Lines) -> tuple[Array, Array, Array]:
+    """The line, place and mass of each node that has some, and of a stencil round them."""
+    places = np.arange(_STENCIL[0], round(lines.edges[-1]) + _STENCIL[-1])
+    masses = lines.weights[:, None] * lines.pdf(np.arange(len(lines.weights))[:, None], places)
+    has_mass = masses > _SLIGHT
+    first, last = (
+        places[::way][has_mass[:, ::way].argmax(axis=1), None] + way * (_STENCIL[0] - 1)
+        for way in (1, -1)
+    )
+    line, column = np.nonzero((places >= first) & (places <= last) & has_mass.any(axis=1)[:, None])
+    return line, places[column], masses[line, column]
+
+
+def _crossing(values: Array) -> tuple[Array, Array]:
+    """How far into its middle step the quintic through each row is zero, and its slope there."""
+    coefficients = serial_product(values, _TO_QUINTIC).T
+    share = values[:, 2] / (values[:, 2] - values[:, 3])
+    for _ in range(3):
+        value, slope = coefficients[-1], np.zeros(())
+        for coefficient in coefficients[-2::-1]:
+            value, slope = value * share + coefficient, slope * share + value
+        share = clipped(share - value / slope, 0, 1)
+    return share, slope
