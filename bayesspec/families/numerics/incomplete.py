@@ -73,7 +73,7 @@ def _small_beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:
     Elsewhere the slope of the log density makes up for that, to 1e-13.
     """
     return either(
-        (a < 2e4) & (b >= 1),
+        (a < 2e4) & (b >= 0.5),
         lambda a, b, x, y: special.betainc(a, b, x) * (1 + ((1 - x) - y) * (a / x - b / y)),
         lambda a, b, _, y: special.betaincc(b, a, y),
         *(a, b, x, y),
