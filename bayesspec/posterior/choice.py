@@ -5,7 +5,8 @@ import numpy as np
 from bayesspec.expressions.bumps import oscillates
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.structure import is_finite_valued
-from bayesspec.posterior.cloud import Builder, Scheme
+from bayesspec.posterior.builder import Builder
+from bayesspec.posterior.cloud import Scheme
 from bayesspec.posterior.events import LINE_COST
 from bayesspec.posterior.funnel import Funnel
 from bayesspec.posterior.limits import TooFine

@@ -13,7 +13,8 @@ from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import LOGIC, linear_form
 from bayesspec.expressions.tree import ONE, ZERO, Call, Expr, number, walk
 from bayesspec.posterior.boxes import box_estimate
-from bayesspec.posterior.cloud import Builder, Scheme, spread
+from bayesspec.posterior.builder import Builder
+from bayesspec.posterior.cloud import Scheme, spread
 from bayesspec.posterior.compounds import simplified
 from bayesspec.posterior.lowering import lower
 from bayesspec.posterior.margins import missed_mass

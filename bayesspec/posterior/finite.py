@@ -9,7 +9,8 @@ import numpy as np
 from bayesspec.arrays import Array, log_sum
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Name
-from bayesspec.posterior.cloud import Builder, Cloud, Scheme, spread
+from bayesspec.posterior.builder import Builder
+from bayesspec.posterior.cloud import Cloud, Scheme, spread
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.limits import TooFine, TooWide
 from bayesspec.posterior.pieces import Blend

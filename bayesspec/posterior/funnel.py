@@ -9,7 +9,8 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
 
 from bayesspec.arrays import Array, clipped
-from bayesspec.posterior.cloud import MOST_AT_ONCE, Cloud
+from bayesspec.posterior.builder import MOST_AT_ONCE
+from bayesspec.posterior.cloud import Cloud
 from bayesspec.posterior.grid import Lines
 from bayesspec.posterior.limits import TooFine, TooWide
 from bayesspec.posterior.pieces import Blend, Piece

@@ -10,7 +10,8 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Call, Expr, Name
-from bayesspec.posterior.cloud import Builder, Scheme, spread
+from bayesspec.posterior.builder import Builder
+from bayesspec.posterior.cloud import Scheme, spread
 from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.law import Law

@@ -87,6 +87,7 @@ class _Lowering:
         detail: Detail = Detail.JOINT,
     ) -> None:
         self.posterior, self.cell, self.steps, self.detail = posterior, cell, steps, detail
+        self.compared = 0  # elements that each need a draw, as under `max`
         self.tracers: dict[Averaged, Tracer] = {}
         self.sizes = posterior.sizes
         self.draws: list[Draw] = []
@@ -106,7 +107,7 @@ class _Lowering:
                 self.steps = {**self.steps, expr.name: step.led_by(expr.name) or step}
         reductions = (x for x in walk(expr) if isinstance(x, Call) and x.op in REDUCTIONS)
         lengths = [self._length(x.args[0]) for x in reductions if x.op not in ("sum", "mean")]
-        self.compared = max(lengths, default=0)  # elements that each need a draw
+        self.compared = max(lengths, default=0)
         lowered = self.forms.fewest(self.expression(expr))
         finite = finite_sources(self.posterior.network, self.cell, tuple(self.finite))
         if finite is None:

@@ -14,7 +14,8 @@ from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import LinearForm, linear_form
 from bayesspec.expressions.tree import Call, Expr, Name, walk
 from bayesspec.families import Family
-from bayesspec.posterior.cloud import SLIGHT, Builder, Cloud, Scheme, spread
+from bayesspec.posterior.builder import Builder
+from bayesspec.posterior.cloud import SLIGHT, Cloud, Scheme, spread
 from bayesspec.posterior.poles import Pole, continued, poles_of
 from bayesspec.posterior.rules import continuous_rule
 from bayesspec.posterior.schemes import Estimate, inherited_error, plain_schemes, refine

@@ -8,7 +8,8 @@ from bayesspec.arrays import Array
 from bayesspec.expressions.kinks import branches, is_smooth
 from bayesspec.expressions.tree import Call, Expr, Name
 from bayesspec.families import Distribution
-from bayesspec.posterior.cloud import Builder, Cloud
+from bayesspec.posterior.builder import Builder
+from bayesspec.posterior.cloud import Cloud
 from bayesspec.posterior.limits import TooFine
 from bayesspec.posterior.lines import Line
 from bayesspec.posterior.pieces import Atoms, Piece

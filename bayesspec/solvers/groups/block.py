@@ -37,11 +37,12 @@ class GroupRule(Block, Closed):
         # Groups with the same prior and the same data have the same integral.
         self._firsts, self._kinds = kinds_of(prior, uses, sizes)
         self._counts = np.bincount(self._kinds)
-        # One parent is integrated a hundred times more finely than several are.
         self._dimension = sum(sizes.get(name, 1) for name in self.parents)
+        # One parent is integrated a hundred times more finely than several are.
         self._is_fine = self._dimension < 2
         self._first_adaptive = ADAPTIVE + 2 * self._is_fine
-        self.level = self._first_adaptive if self._distinct.corners else -(self._dimension > 3)
+        coarsest = -1 if self._dimension > 3 else 0  # Sobol points ask for little
+        self.level = self._first_adaptive if self._distinct.corners else coarsest
 
     @cached_property
     def _distinct(self) -> Effects:
@@ -50,7 +51,9 @@ class GroupRule(Block, Closed):
     @property
     def width(self) -> int:  # type: ignore[override]
         rows = self._distinct.rows
-        return (6 if self.level >= 0 else 4) * rows if self.level < ADAPTIVE else 48 * max(rows, 10)
+        if self.level >= ADAPTIVE:
+            return 48 * max(rows, 10)
+        return (4 if self.level < 0 else 6) * rows
 
     def steps(self) -> dict[str, Step]:
         return {self.name: self}
