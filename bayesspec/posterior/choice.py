@@ -24,7 +24,7 @@ def piece(part: Part, scheme: Scheme, level: int, accuracy: Accuracy) -> Piece:
         cells = [np.exp(s.log_weights).sum() for s in part.sources if isinstance(s, Cells)]
         return Coordinate(marginal, bijection, np.prod(cells), source.grid.tolerance / 100)
     if scheme.funnel:
-        made: Piece = Funnel(part, scheme.axis, level, accuracy.nodes)
+        made: Piece = Funnel(part, scheme.axis, level, accuracy.nodes / part.bulk)
         made.coarser = lambda: piece(part, scheme, level - 1, accuracy)
         return made
     builder = Builder(part, scheme, level, accuracy, part.kinks)

@@ -5,7 +5,6 @@ integrals change places: each of its quantiles is followed along the line, to wh
 """
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
 
 from bayesspec.arrays import Array, clipped
@@ -19,15 +18,36 @@ from bayesspec.posterior.sinc import serial_product
 from bayesspec.posterior.sources import Draw, Integrated, Part
 
 _SLIGHT = 1e-10  # the mass of a node
+_FURTHEST = 5.4  # normal score
 _STENCIL = np.arange(-2, 4)  # round the step from node 0 to node 1
 _TO_QUINTIC = np.linalg.inv(np.vander(_STENCIL, increasing=True)).T
 
 
+def axis_through_neck(source: Integrated, leaf: Draw) -> int:
+    """The lattice's axis that moves the draw most, at the edge where the draw is narrowest."""
+    centre, dimension = source.centre_and_axes[0], source.grid.dimension
+    steps = np.concatenate([source.across(axis)[::2] - centre for axis in range(dimension)])
+
+    def quartiles(points: Array) -> Array:
+        """Shaped (quartile, point, element)."""
+        dist = leaf.make(source.at(points[:, None, None, None]))
+        found = dist.quantile(leading(np.array([0.25, 0.75]), 4))
+        return (found + np.zeros((len(points), 1, 1, 1))).reshape(2, len(points), -1)
+
+    points = source.nodes(0).points
+    outermost = points[np.append(points.argmin(axis=0), points.argmax(axis=0))]
+    lower, upper = quartiles(outermost)
+    neck = outermost[np.log(upper - lower).sum(axis=1).argmin()]
+    middles = quartiles(neck + steps).sum(axis=0)
+    return int(np.abs(middles[1::2] - middles[::2]).sum(axis=1).argmax())
+
+
 class Funnel(Piece):
-    def __init__(self, part: Part, axis: int, level: int, most_nodes: int) -> None:
+    def __init__(self, part: Part, axis: int, level: int, most_nodes: float) -> None:
         source, leaf = part.sources
         assert isinstance(source, Integrated) and isinstance(leaf, Draw)
-        if (lines := source.grid.lines(axis, level)) is None:
+        lines = source.grid.lines(axis, level)
+        if lines is None or len(lines.weights) * lines.edges[-1] > 2 * most_nodes:
             raise TooFine
         self.lines, self.noise = lines, source.grid.tolerance / 100
         self.line, self.place, mass = _nodes(lines)
@@ -36,7 +56,9 @@ class Funnel(Piece):
         if part.width > 1 and (excess := 4 * len(mass) * part.width / MOST_AT_ONCE) > 1:
             raise TooWide(excess)
         dist = leaf.make(source.placed(lines.point(self.line, self.place)))
-        scores, shares = hermegauss(12 + 3 * level)
+        step = 0.7 ** (1 + level)
+        scores = step * np.arange(-(count := int(_FURTHEST / step)), count + 1)
+        shares = np.exp(-(scores**2) / 2)
         p, q = (leading(special.ndtr(z), 4) for z in (scores, -scores))
         every = dist.quantile(p, q) + np.zeros((len(mass), 1, 1, part.width))
         if dist.atoms() or not np.isfinite(every).all():
@@ -46,7 +68,8 @@ class Funnel(Piece):
         starts = np.flatnonzero(np.diff(self.line, prepend=-1))
         stride = np.abs(np.gradient(np.tensordot(shares, paths, 1), axis=0))
         spread = np.tensordot(shares * scores, paths, 1)
-        is_narrow = np.add.reduceat(mass[:, None] * np.log(spread / stride + _SLIGHT), starts) < 0
+        logs = np.log(spread / stride + _SLIGHT)
+        is_narrow = np.add.reduceat(mass[:, None] * logs, starts) < 0
         is_narrow = np.repeat(is_narrow, np.diff(starts, append=len(mass)), axis=0)
         self.wide = Blend(Cloud({}, (mass[:, None] * ~is_narrow)[:, None, None]), dist)
 

@@ -298,7 +298,8 @@ class _Lowering:
 
             self.forms.atoms[alias] = Atom(step.parents, normals, name, elements, True)
         else:
-            self._declare(Draw(alias, step.parents, make, step.discrete, error=step.error))
+            draw = Draw(alias, step.parents, make, step.discrete, error=step.error, bulk=step.bulk)
+            self._declare(draw)
         return Name(alias)
 
     def _forward(self, name: str, alias: str, dist: Dist, elements: Array | None) -> Expr:

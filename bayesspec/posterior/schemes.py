@@ -14,6 +14,7 @@ from bayesspec.expressions.structure import is_finite_valued, linear_form
 from bayesspec.expressions.tree import Expr, walk
 from bayesspec.families import Categorical, Fixed, Mixture
 from bayesspec.posterior.cloud import Scheme
+from bayesspec.posterior.funnel import axis_through_neck
 from bayesspec.posterior.limits import TooFine, too_large
 from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
 from bayesspec.posterior.steps import Posterior
@@ -129,20 +130,8 @@ def _blends(part: Part, leaf: Draw) -> Iterator[Scheme]:
     is_plain = len(part.sources) <= 2 and not leaf.discrete and not part.kinks
     if is_plain and isinstance(source, Integrated) and source.grid.method == "lattice":
         yield Scheme(leaf, top_level=0)
-        yield Scheme(leaf, _steadiest_axis(source, leaf), funnel=True)
+        yield Scheme(leaf, axis_through_neck(source, leaf), funnel=True)
     yield Scheme(leaf)
-
-
-def _steadiest_axis(source: Integrated, leaf: Draw) -> int:
-    """The lattice's axis that changes the draw's spread least, for how far it moves its mean."""
-    paths = np.stack([source.across(axis) for axis in range(source.grid.dimension)], axis=1)
-    points = paths[..., None, None, None, :]
-    dist, zeros = leaf.make(source.at(points)), np.zeros(points.shape[:-1])
-    changes, moves = (
-        without_nan(_travel(x + zeros)).reshape(source.grid.dimension, -1).mean(axis=1)
-        for x in (np.log(dist.variance()), dist.mean())
-    )
-    return int((moves / (changes + 1e-3)).argmax())
 
 
 def schemes_for(part: Part, exprs: Sequence[Expr], is_event: bool) -> Iterator[Scheme]:

@@ -33,6 +33,7 @@ class Closed(ABC):
     family: str | None = None  # of the conditional, where it is always one plain family
     discrete = False
     error = 0.0  # of the conditional itself, where it is numerical
+    bulk = 1  # as for a `Draw`
 
     @abstractmethod
     def conditional(self, values: Values, elements: Array | None) -> Distribution: ...

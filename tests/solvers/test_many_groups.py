@@ -103,3 +103,18 @@ def test_logit_normal_groups_that_hardly_differ():
         misses = (pdf.antiderivative()(ends) - [0.025, 0.5, 0.975]) / pdf(ends)
         assert np.abs(misses).max() < summary.error < 1e-4 * summary.sd
         assert abs(pdf(summary.mode, 1) / pdf(summary.mode, 2)) < 1e-3 * summary.sd
+
+
+def test_a_prediction_far_narrower_than_the_lattice_s_steps():
+    model = {
+        "prior": {"a": "Cauchy(0, 2)", "s": "HalfNormal(1)"},
+        "sampling_model": {"y": "StudentT(3, a, s)"},
+        "data": {"y": Y[:8].tolist()},
+        "report": {"predict": {"next": "Normal(a, 1e-4)"}},
+    }
+    result = bayesspec.solve(model)
+    parameter, prediction = result.posterior["a"], result.predictions["next"]
+    assert result.status == "ok"
+    for field in ("lower", "median", "upper", "mode"):
+        gap = getattr(prediction, field) - getattr(parameter, field)
+        assert abs(gap) < (1e-3 if field == "mode" else 1e-4) * parameter.sd

@@ -43,6 +43,8 @@ class GroupRule(Block, Closed):
         self._first_adaptive = ADAPTIVE + 2 * self._is_fine
         coarsest = -1 if self._dimension > 3 else 0  # Sobol points ask for little
         self.level = self._first_adaptive if self._distinct.corners else coarsest
+        # Over a lattice, a corner makes every rule converge slowly, and each node is costly.
+        self.bulk = 20 if self._distinct.corners and not self._is_fine else 1
 
     @cached_property
     def _distinct(self) -> Effects:
