@@ -29,7 +29,6 @@ from bayesspec.posterior.steps import Accuracy
 
 MANY_CELLS = 100_000
 SEARCH_COST = 20  # evaluations of an expression, to find its roots along a line
-MOST_DRAWN, FEWEST_DRAWN = 2**21, 4096  # at once: points × sources, and points
 MOST_AT_ONCE = 500_000  # nodes × records × elements
 
 
@@ -242,25 +241,25 @@ class Builder:
         self, cloud: Cloud, sources: list[Source], scores: Mapping[Source, Array]
     ) -> Cloud:
         """Many sources are drawn for a few points at a time, which bounds their working arrays."""
-        count = len(cloud.weight)
-        is_small = count * len(sources) <= MOST_DRAWN or count <= FEWEST_DRAWN
+        blocks = cloud.blocks(len(sources))
         # A rider's scores, and a grid's replicates, run through all the points.
-        if is_small or self.riders or any(isinstance(source, Integrated) for source in sources):
+        if (
+            len(blocks) == 1
+            or self.riders
+            or any(isinstance(source, Integrated) for source in sources)
+        ):
             for source in sources:
                 cloud = self._at_scores(cloud, source, scores.get(source, np.full(1, 0.5)))
             return cloud
         values: dict[str, Array] = {}
         weights = []
-        for start in range(0, count, FEWEST_DRAWN):
-            rows = slice(start, start + FEWEST_DRAWN)
-            given = {name: x[rows] if x.ndim > 3 else x for name, x in cloud.values.items()}
-            own_scores = {source: u[rows] for source, u in scores.items()}
-            block = self._in_blocks(Cloud(given, cloud.weight[rows]), sources, own_scores)
+        for rows, given in blocks:
+            block = self._in_blocks(given, sources, {own: u[rows] for own, u in scores.items()})
             weights.append(block.weight)
-            for name in block.values.keys() - given.keys():
+            for name in block.values.keys() - cloud.values.keys():
                 x = block.values[name]
                 if name not in values:
-                    values[name] = np.empty((count, *x.shape[1:]))
+                    values[name] = np.empty((len(cloud.weight), *x.shape[1:]))
                 values[name][rows] = x
         return Cloud({**cloud.values, **values}, np.concatenate(weights))
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from bayesspec.arrays import Array
 from bayesspec.expressions.bumps import oscillates
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.structure import is_finite_valued
+from bayesspec.expressions.tree import Expr
 from bayesspec.posterior.builder import Builder
-from bayesspec.posterior.cloud import Scheme
+from bayesspec.posterior.cloud import Cloud, Scheme
 from bayesspec.posterior.events import LINE_COST
 from bayesspec.posterior.funnel import Funnel
 from bayesspec.posterior.limits import TooFine
@@ -42,7 +44,14 @@ def piece(part: Part, scheme: Scheme, level: int, accuracy: Accuracy) -> Piece:
         builder.jumps = [*part.kinks, part.expr] if scheme.random else part.kinks
         cloud = builder.build()
         kind = Points if is_finite_valued(part.expr, part.discrete) else Sample
-        made = kind(cloud, evaluate(part.expr, cloud.values))
+        made = kind(cloud, _evaluated(part.expr, cloud))
     if not cloud.exact or oscillates(part.expr):
         made.coarser = lambda: piece(part, scheme, level - 1, accuracy)
     return made
+
+
+def _evaluated(expr: Expr, cloud: Cloud) -> Array:
+    blocks = cloud.blocks(len(expr.names)) if cloud.replicated else []
+    if len(blocks) < 2:
+        return evaluate(expr, cloud.values)
+    return np.concatenate([evaluate(expr, own.values) + 0 * own.weight for _, own in blocks])

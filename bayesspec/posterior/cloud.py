@@ -12,6 +12,7 @@ from bayesspec.posterior.lines import Line
 from bayesspec.posterior.sources import Draw, Integrated
 
 SLIGHT = 1e-11
+MOST_HELD, BLOCK = 2**21, 4096  # at once: points × arrays, or else points
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,21 @@ class Cloud:
             spoilt = ~np.isfinite(terms) & ~(np.abs(weight) > np.where(np.isnan(x), SLIGHT, 1e-30))
             total = np.where(spoilt, 0, terms).reshape(blocks).sum(axis=1)
         return np.asarray(total * count if self.replicated else total)
+
+    def blocks(self, columns: int) -> list[tuple[slice, Cloud]]:
+        """Sampled points, a few at a time if each needs so many working arrays."""
+        count = len(self.weight)
+        if count * columns <= MOST_HELD or count <= BLOCK:
+            return [(slice(None), self)]
+        return [
+            (rows, Cloud(self._at(rows), self.weight[rows]))
+            for rows in (slice(start, start + BLOCK) for start in range(0, count, BLOCK))
+        ]
+
+    def _at(self, rows: slice) -> Values:
+        return {
+            name: x[rows] if x.ndim > 3 and len(x) > 1 else x for name, x in self.values.items()
+        }
 
     def grown(self, values: Values, weight: Array, depth: Array | float = 0.0) -> Cloud:
         return replace(

@@ -172,7 +172,7 @@ def _gauss_legendre(count: int) -> tuple[Array, Array]:
     return np.polynomial.legendre.leggauss(count)
 
 
-@lru_cache(maxsize=3)
+@lru_cache(maxsize=2)
 def sobol_scores(dimension: int, each: int, seed: int, shuffled: bool) -> Array:
     """REPLICATES scrambles of `each` points; `shuffled` to pair them with other Sobol points."""
     rng = np.random.default_rng([seed, dimension])

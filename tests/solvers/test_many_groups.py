@@ -118,3 +118,10 @@ def test_a_prediction_far_narrower_than_the_lattice_s_steps():
     for field in ("lower", "median", "upper", "mode"):
         gap = getattr(prediction, field) - getattr(parameter, field)
         assert abs(gap) < (1e-3 if field == "mode" else 1e-4) * parameter.sd
+
+
+def test_sampling_in_blocks_changes_no_digit(monkeypatch):
+    spec = META_ANALYSIS | {"define": {"spread": "sd(t)"}, "solver": {"tolerance": 0.08}}
+    whole = bayesspec.solve(spec).posterior["spread"]
+    monkeypatch.setattr("bayesspec.posterior.cloud.MOST_HELD", 1000)
+    assert bayesspec.solve(spec).posterior["spread"] == whole
