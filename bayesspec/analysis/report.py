@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesspec.analysis.abreast import abreast
 from bayesspec.analysis.answers import Answers
 from bayesspec.analysis.dependence import independences, joint_records
 from bayesspec.analysis.echo import echo
@@ -14,6 +15,7 @@ from bayesspec.analysis.presentation import presented
 from bayesspec.analysis.summaries import CENTRAL, Summary, finite, prior_inclusion
 from bayesspec.errors import SpecError
 from bayesspec.posterior.joint import joint_table
+from bayesspec.posterior.law import Law
 from bayesspec.posterior.moments import UNDEFINED
 from bayesspec.posterior.steps import Averaged, Forward
 from bayesspec.solvers.fit import describe
@@ -80,12 +82,14 @@ class Report:
 
     def _summaries(self, section: str) -> Fields:
         summaries: Fields = {}
+        parameters = self.model.parameters if section == "posterior" else ()
+        ready = abreast(self.answers.fit.posterior, parameters, self._present)
         for name, quantity in quantities(self.model, section).items():
             names, is_prior = element_names(name, quantity), section.startswith("prior")
             if is_prior and len(names) > MOST_ELEMENTS:
                 continue
             try:
-                own = self._known_summary(section, name, len(names))
+                own = ready.get(name) or self._known_summary(section, name, len(names))
             except SpecError as failure:
                 if not is_prior:
                     raise failure.at(self._path(name)) from None
@@ -102,6 +106,9 @@ class Report:
             if len(names) <= MOST_ELEMENTS:
                 summaries |= dict(zip(names, own, strict=True))
         return summaries
+
+    def _present(self, law: Law) -> list[Fields]:
+        return presented(Summary(law, None, self.spec.report.level), self.spec.report.quantiles)
 
     def _without_summary(self, name: str) -> Fields:
         variable = self.answers.fit.joint.unknowns.get(name)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
+from scipy import special
 
 from bayesspec.arrays import Array, clipped
+from bayesspec.posterior.blends import Blend
 from bayesspec.posterior.chart import Chart, invert, probit
-from bayesspec.posterior.pieces import Atoms, Blend, Piece
+from bayesspec.posterior.pieces import Atoms, Piece
 from bayesspec.posterior.roots import gather, joined
 
 FAR_UPPER = 1 - 1e-4  # quantiles above this are found from the upper tail
@@ -22,9 +24,15 @@ class Approximation:
     shape: tuple[int, int]
 
     def measure(self, x: Array, upper: bool = False, density: bool = False) -> tuple[Array, Array]:
-        measured = [own.in_chunks(x, upper, density) for own in self.pieces]
-        tail = sum(t[0] if len(t) == 1 else t.mean(axis=0) for t, _ in measured)
-        return np.asarray(tail), np.asarray(sum(pdf for _, pdf in measured))
+        tails, pdfs = zip(*[own.in_chunks(x, upper, density) for own in self.pieces], strict=True)
+        tail = reduce(np.add, [t[0] if len(t) == 1 else t.mean(axis=0) for t in tails])
+        return tail, reduce(np.add, pdfs)
+
+    def log_density(self, x: Array) -> Array:
+        """`x` may have any leading axes."""
+        flat = x.reshape(-1, *x.shape[-2:])
+        pdfs = [np.concatenate([*map(own.density, own.chunks(flat))]) for own in self.pieces]
+        return np.log(reduce(np.add, pdfs)).reshape(x.shape)
 
     def cdf(self, x: Array) -> Array:
         return self.measure(x)[0]
@@ -37,9 +45,8 @@ class Approximation:
 
     def curves(self, x: Array) -> tuple[Array, Array]:
         """The cdf at x[0], and the log density at all of x."""
-        flat = x.reshape(-1, *x.shape[-2:])
-        cdf, pdf = self.measure(flat, density=True)
-        return cdf[: x.shape[1]], np.log(pdf + np.zeros(flat.shape)).reshape(x.shape)
+        cdf, pdf = self.measure(x[0], density=True)
+        return cdf, np.concatenate([np.log(pdf)[None], self.log_density(x[1:])])
 
     @cached_property
     def atoms(self) -> Atoms:
@@ -80,32 +87,43 @@ class Approximation:
         return chart
 
     def error(self, x: Array, upper: bool = False) -> Array:
-        return np.asarray(sum(own.error(x, upper) for own in self.pieces))
+        return reduce(np.add, [own.error(x, upper) for own in self.pieces])
 
     def polished(
         self, p: Array, guess: Array, scale: Array, precision: float, low: Array, high: Array
-    ) -> tuple[Array, Array] | None:
-        """Quantiles and their errors by Newton's method on normal scores, if it settles."""
+    ) -> tuple[Array, Callable[[], Array]] | None:
+        """Quantiles by Newton's method on normal scores, if it settles; errors on demand."""
         if self.atoms or p.max() > FAR_UPPER:
             return None
-        x, target, done = guess, probit(p), np.zeros(guess.shape, dtype=bool)
+        x, done, zeros = guess, np.zeros(guess.shape, dtype=bool), np.zeros(guess.shape)
+        target, enough = probit(p) + zeros, precision * scale + zeros
+        is_bounded, earlier = np.isfinite((low, high)).any(), None
         for turn in range(8):
             cdf, pdf = self.measure(x, density=True)
             z = probit(cdf)
-            step = (target - z) * np.exp(-z * z / 2) / (2.5066282746310002 * pdf)
-            if not np.isfinite(step).all() or (turn > 2 and (np.abs(target - z) > 1).any()):
+            gap, bell = target - z, np.exp(-0.5 * z * z)
+            slope, distance = bell / (2.5066282746310002 * pdf), np.abs(gap)
+            step = gap * slope
+            if not np.isfinite(step).all() or (turn > 2 and distance.max() > 1):
                 return None
             # The next step would be about this one times the change in the score.
-            left = np.abs(step) * np.minimum(1, 10 * np.abs(target - z) + self.slope_error)
-            end = np.where(step < 0, low, high)
-            bent = end + (x - end) * np.exp(step / (x - end))
-            moved = np.where(np.abs(step) > 0.3 * np.abs(x - end), bent, x + step)
+            left = np.abs(step) * np.minimum(1, 10 * distance + self.slope_error)
+            if earlier is not None:  # the slope goes on changing at the rate seen so far
+                growth = np.log(slope / earlier[1]) * gap / (z - earlier[0])
+                step *= np.where(np.abs(growth) < 5 * distance, special.exprel(growth), 1.0)
+            moved, earlier = x + step, (z, slope)
+            if is_bounded:
+                end = np.where(step < 0, low, high)
+                if (is_long := np.abs(share := step / (room := x - end)) > 0.3).any():
+                    moved = np.where(is_long, end + room * np.exp(share), moved)
             previous, x = x, np.where(done, x, moved)
-            done |= left <= precision * scale + 1e-15 * np.abs(x)
+            done |= left <= enough + 1e-15 * np.abs(x)
             if done.all():
-                shift = self._shift(x, self.error(previous), pdf, np.exp(-z * z / 2) / scale)
-                return x, shift + np.minimum(left, precision * scale)
-        return None
+                break
+        else:
+            return None
+        unsettled = np.minimum(left, enough)
+        return x, lambda: self._shift(x, self.error(previous), pdf, bell / scale) + unsettled
 
     def _shift(self, x: Array, off: Array, pdf: Array, usual: Array) -> Array:
         """How far a quantile moves when the cdf is `off`. A spike in the density is not trusted."""
@@ -122,7 +140,7 @@ class Approximation:
             shift = np.where(short, np.maximum(8 * shift, 1e-3 * off / np.fmin(usual, pdf)), shift)
         return shift
 
-    @property
+    @cached_property
     def slope_error(self) -> float:
         """How far the density may be from the slope of the cdf, in relative terms."""
         return min(1.0, 1e5 * max(own.noise for own in self.pieces))

@@ -17,7 +17,7 @@ from bayesspec.expressions.tree import ZERO, Call, Constant, Expr, Name
 from bayesspec.families import Distribution, Normal
 from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.normals import Atom, NormalForms, Remembered
-from bayesspec.posterior.schemes import SAMPLED
+from bayesspec.posterior.refinement import SAMPLED
 from bayesspec.posterior.sources import Draw, Part
 from bayesspec.posterior.steps import Loading, Normals
 

@@ -13,8 +13,8 @@ from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.structure import linear_form
 from bayesspec.expressions.tree import Expr, Name, swap
 from bayesspec.posterior.grid import Marginal
+from bayesspec.posterior.refinement import Estimate
 from bayesspec.posterior.rules import masses, tails_at
-from bayesspec.posterior.schemes import Estimate
 from bayesspec.posterior.sources import Integrated, Part, coordinate_of
 
 MOST_BOXES = 9

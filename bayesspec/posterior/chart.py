@@ -1,6 +1,7 @@
 """Quantiles, mode and highest-density region of a law, from a table that refines itself."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -13,6 +14,7 @@ START = np.array([-6, -4, -3, -2.3, -1.7, -1.1, -0.55, 0, 0.55, 1.1, 1.7, 2.3, 3
 ]
 MOST_ENDS = 12  # a region in more pieces than this is not worth polishing
 NEAR_END = np.array([1e-12, 1e-6, 1e-3])[:, None, None]
+NEIGHBOURS = np.arange(-1, 2)[:, None, None]
 # From points (probe, batch, element) to the cdf and, if asked, the density.
 Measure = Callable[[Array, bool], tuple[Array, Array]]
 
@@ -21,17 +23,25 @@ def probit(p: Array) -> Array:
     return special.ndtri(clipped(p, 1e-308, 1 - 1e-16))
 
 
-def start_points(
-    centre: Array, scale: Array, low: Array, high: Array, steps: Array = START
-) -> Array:
+def parabola(left: Array, right: Array, drop_left: Array, drop_right: Array) -> tuple[Array, Array]:
+    """From a point's distances to two neighbours, and the falls to them: the way to the vertex,
+    and the fall at a unit distance from it."""
+    rise = drop_left / left
+    bend = (rise + drop_right / right) / (left + right)
+    return (rise / bend - left) / 2, bend
+
+
+def start_points(centre: Array, scale: Array, low: Array, high: Array, steps: Array) -> Array:
     """Even steps of scale, which turn geometric as they near an end."""
     scale = np.maximum(scale, 1e-14 * np.abs(centre) + 1e-300)
     end = np.where(steps < 0, low, high)
     room, step = end - centre, steps * scale
+    if not (is_near := np.abs(room) < 12 * scale).any():
+        return centre + step
     bent = end - room * np.exp(-np.minimum(step / room, 30))
     # Halfway to geometric where there is some room, as suits a gamma; wholly where there is not.
     bent = np.where(np.abs(step) < 0.5 * np.abs(room), centre + step * (1 - step / room / 4), bent)
-    return np.where(np.abs(room) < 12 * scale, np.where(room == 0, end, bent), centre + step)
+    return np.where(is_near, np.where(room == 0, end, bent), centre + step)
 
 
 class Chart:
@@ -51,20 +61,24 @@ class Chart:
         self.turns = turns  # of refinement, for the mode or a region
         self.reach = max(1e-4, 20 * noise)  # the mass that may lie beyond the outermost points
         self.low, self.high = (end + np.zeros((1, *points.shape[1:])) for end in (low, high))
-        self.x = self.cdf = self.pdf = np.empty((0, *points.shape[1:]))
+        span = points[-1] - points[0]
         for end, inner in ((self.low, points[0]), (self.high, points[-1])):
-            near = np.abs(inner - end) < points[-1] - points[0]
-            if near.any():
-                points = joined(points, np.where(near, end + (inner - end) * NEAR_END, inner))
-        self.add(points)
+            if (near := np.abs(gap := inner - end) < span).any():
+                points = joined(points, np.where(near, end + gap * NEAR_END, inner))
+        self.x = np.sort(points, axis=0)
+        self.cdf, self.pdf = self._measured(self.x)
+
+    def _measured(self, points: Array) -> tuple[Array, Array]:
+        cdf, pdf = self.measure(points, True)
+        return cdf, np.fmin(np.fmax(pdf, 0), 1e300)
 
     def add(self, points: Array) -> None:
-        cdf, pdf = self.measure(points, True)
+        cdf, pdf = self._measured(points)
         x = joined(self.x, points)
         order = np.argsort(x, axis=0, kind="stable")
         self.x, self.cdf = gather(x, order), gather(joined(self.cdf, cdf), order)
-        self.pdf = gather(joined(self.pdf, np.fmin(np.fmax(pdf, 0), 1e300)), order)
-        self.trusted = self._trusted_pdf()
+        self.pdf = gather(joined(self.pdf, pdf), order)
+        vars(self).pop("trusted", None)
 
     def resolve(self) -> None:
         """Split each cell that holds much of the mass, or not the mass its ends suggest."""
@@ -76,31 +90,33 @@ class Chart:
             coarse = scores[1:] - scores[:-1] > 1.1
             coarse |= np.abs(mass - suggested) > 0.2 * mass + 20 * max(self.reach, self.noise)
             coarse &= (mass > self.reach) & (len(x) < 6 * self.turns + 30)
-            points = [x[:0]]
+            points = []
             if np.count_nonzero(coarse):
                 size = np.abs(halves := middle(x[:-1], x[1:]))
                 cell, real = first_true(coarse & (width > 1e-9 * size) & (size > 1e-290))
                 points.append(np.where(real, gather(halves, cell), x[:1]))
-            span, growth = x[-1:] - x[:1], 2.0 ** (2**turn if turn < 8 else 256)
+            growth = 2.0 ** (2**turn if turn < 8 else 256)
             for tail, edge, end in ((cdf[:1], x[:1], self.low), (1 - cdf[-1:], x[-1:], self.high)):
                 if not np.count_nonzero(tail > self.reach):
                     continue
-                further = edge + np.sign(end) * np.minimum(span * growth / 2, 1e300 - np.abs(edge))
+                stride = np.minimum((x[-1:] - x[:1]) * growth / 2, 1e300 - np.abs(edge))
+                further = edge + np.sign(end) * stride
                 further = np.where(np.isfinite(end), end + (edge - end) / (8 * growth), further)
                 if (open_ended := (tail > self.reach) & (further != edge) & (further != end)).any():
                     points.append(np.where(open_ended, further, edge))
-            if not len(fresh := joined(*points)):
+            if not points or not len(fresh := joined(*points)):
                 return
             self.add(fresh)
 
-    def _trusted_pdf(self) -> Array:
+    @cached_property
+    def trusted(self) -> Array:
         """The density, held level where it is noise, with ties broken towards the middle."""
         pdf, cdf = self.pdf, self.cdf
         if self.noise:
-            trusted = (cdf > self.noise) & (cdf < 1 - self.noise)
-            first = gather(pdf, trusted.argmax(axis=0)[None])
-            last = gather(pdf[::-1], trusted[::-1].argmax(axis=0)[None])
-            pdf = np.where(trusted, pdf, np.minimum(pdf, np.where(cdf < 0.5, first, last)))
+            pdf = _held_level(pdf, cdf, self.noise)
+        if np.count_nonzero(pdf[[0, -1]] > pdf[[1, -2]]):  # a pole with next to no mass is no peak
+            held = _held_level(pdf, cdf, self.reach)
+            pdf = np.where(held < held.max(axis=0) / 2, held, pdf)
         if self.ripple:  # so slight a dip is no reason to split a region
             banks = np.minimum(np.maximum.accumulate(pdf), np.maximum.accumulate(pdf[::-1])[::-1])
             pdf = np.where(pdf > 0.9 * banks, banks, pdf)
@@ -110,17 +126,25 @@ class Chart:
         inside = np.where((self.cdf > 1e-3) & (self.cdf < 1 - 1e-3), self.pdf, np.nan)
         return np.fmin.reduce(inside) > (1 - 1e-9) * self.trusted.max(axis=0)
 
-    def has_one_inner_peak(self, level: float) -> bool:
-        """Whether the density rises once and falls once, from well below the region's edge."""
-        pdf, falls = self.trusted, self.trusted[1:] < self.trusted[:-1] * (1 - 1e-9)
-        rises = pdf[1:] > pdf[:-1] * (1 + 1e-9)
-        if np.count_nonzero(rises & np.logical_or.accumulate(falls)):
-            return False
-        is_central = np.abs(self.cdf - 0.5) < level / 2
-        floor = np.minimum.reduce(np.where(is_central, pdf, np.inf))
-        return bool(
-            (np.maximum(pdf[0], pdf[-1]) < floor / 10).all() and is_central.any(axis=0).all()
+    def has_one_peak(self) -> bool:
+        change = self.trusted[1:] / self.trusted[:-1]
+        return not np.count_nonzero(
+            (change > 1 + 1e-9) & np.logical_or.accumulate(change < 1 - 1e-9)
         )
+
+    def fades(self, level: float) -> bool:
+        """Whether the density at both ends is well below that at the region's edge."""
+        pdf, is_central = self.trusted, np.abs(self.cdf - 0.5) < level / 2
+        floor = np.minimum.reduce(np.where(is_central, pdf, np.inf))
+        return bool(((10 * np.maximum(pdf[0], pdf[-1]) < floor) & (floor < np.inf)).all())
+
+    def round_top(self) -> tuple[Array, Array] | None:
+        """The highest point between its neighbours, with log densities, if it is in the bulk."""
+        peak = self.trusted.argmax(axis=0)[None]
+        if not (np.abs(gather(self.cdf, peak) - 0.5) < 0.499).all():
+            return None
+        around = clipped(peak + NEIGHBOURS, 0, len(self.x) - 1)
+        return gather(self.x, around), np.log(gather(self.pdf, around))
 
     def mode(self, tolerance: float) -> Array:
         apart: Array | float = 0.0  # a neighbour any nearer would show only noise
@@ -133,11 +157,7 @@ class Chart:
             after = np.minimum((self.x <= at + apart).sum(axis=0)[None], len(log) - 1)
             left, right = at - gather(self.x, before), gather(self.x, after) - at
             drop_left, drop_right = (gather(log, peak) - gather(log, k) for k in (before, after))
-            shift = (
-                (drop_left * right**2 - drop_right * left**2)
-                / (drop_left * right + drop_right * left)
-                / 2
-            )
+            shift = parabola(left, right, drop_left, drop_right)[0]
             vertex = np.where(np.isfinite(shift), at + shift, at)
             tail = gather(self.cdf, peak)
             outermost = np.minimum(tail, 1 - tail) <= max(1e-7, self.noise)
@@ -189,7 +209,27 @@ class Chart:
         first = np.where(x[:1] - self.low < span, self.low, x[:1])
         last = np.where(self.high - x[-1:] < span, self.high, x[-1:])
         outer = [np.where(above[:1], first, np.nan), np.where(above[-1:], last, np.nan)]
-        return np.sort(joined(outer[0], np.where(real, ends, np.nan), outer[1]), axis=0)
+        ends = joined(outer[0], np.where(real, ends, np.nan), outer[1])
+        return _without_slits(np.sort(ends, axis=0))
+
+
+def _held_level(pdf: Array, cdf: Array, tail: float) -> Array:
+    """The density, kept from rising again within this much of either tail."""
+    inner = np.abs(cdf - 0.5) < 0.5 - tail
+    first = gather(pdf, inner.argmax(axis=0)[None])
+    last = gather(pdf[::-1], inner[::-1].argmax(axis=0)[None])
+    return np.where(inner, pdf, np.minimum(pdf, np.where(cdf < 0.5, first, last)))
+
+
+def _without_slits(ends: Array) -> Array:
+    """Intervals joined across a gap too narrow to be told from a flaw in the density."""
+    if len(ends) < 4:
+        return ends
+    widths = np.diff(ends, axis=0)
+    is_slit = widths[1::2] < 1e-3 * np.fmax.reduce(widths[::2])
+    for side in (ends[1:-1:2], ends[2::2]):
+        side[is_slit] = np.nan
+    return np.sort(ends, axis=0)
 
 
 def _log_mean(a: Array, b: Array) -> Array:

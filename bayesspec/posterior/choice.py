@@ -7,18 +7,29 @@ from bayesspec.expressions.bumps import oscillates
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.expressions.tree import Expr
+from bayesspec.posterior.blends import blend
 from bayesspec.posterior.builder import Builder
 from bayesspec.posterior.cloud import Cloud, Scheme
 from bayesspec.posterior.events import LINE_COST
 from bayesspec.posterior.funnel import Funnel
 from bayesspec.posterior.limits import TooFine
-from bayesspec.posterior.pieces import Blend, Coordinate, Piece, Points, Sample
+from bayesspec.posterior.pieces import Coordinate, Piece, Points, Sample
 from bayesspec.posterior.pushforward import Pushforward
 from bayesspec.posterior.sources import Cells, Part, coordinate_of
 from bayesspec.posterior.steps import Accuracy
 
 
-def piece(part: Part, scheme: Scheme, level: int, accuracy: Accuracy) -> Piece:
+def piece(
+    part: Part, scheme: Scheme, level: int, accuracy: Accuracy, coarse: Piece | None = None
+) -> Piece:
+    """`coarse` is the piece of the level before, if it has been made."""
+
+    def coarser() -> Piece:
+        return coarse or piece(part, scheme, level - 1, accuracy)
+
+    if scheme.random:  # its error needs no coarser sample, so let that go
+        coarse = None
+
     if own := coordinate_of(part):
         source, coordinate, bijection = own
         if (marginal := source.grid.marginal(coordinate, level)) is None:
@@ -27,14 +38,14 @@ def piece(part: Part, scheme: Scheme, level: int, accuracy: Accuracy) -> Piece:
         return Coordinate(marginal, bijection, np.prod(cells), source.grid.tolerance / 100)
     if scheme.funnel:
         made: Piece = Funnel(part, scheme.axis, level, accuracy.nodes / part.bulk)
-        made.coarser = lambda: piece(part, scheme, level - 1, accuracy)
+        made.coarser = coarser
         return made
     builder = Builder(part, scheme, level, accuracy, part.kinks)
     bends = part.leaf and part.moving_ends(part.leaf) and part.dimension == 2 and not scheme.random
     if part.leaf is not None and scheme.line is part.leaf and not bends:
         builder.left_out = [part.leaf]
         cloud = builder.build()
-        made = Blend(cloud, part.leaf.make(cloud.values))
+        made = blend(cloud, part.leaf.make(cloud.values))
         made.noise = 1e-7 if part.leaf.error else 0.0 if cloud.exact else 1e-9
     elif scheme.line is not None:
         builder.cost = LINE_COST
@@ -46,7 +57,7 @@ def piece(part: Part, scheme: Scheme, level: int, accuracy: Accuracy) -> Piece:
         kind = Points if is_finite_valued(part.expr, part.discrete) else Sample
         made = kind(cloud, _evaluated(part.expr, cloud))
     if not cloud.exact or oscillates(part.expr):
-        made.coarser = lambda: piece(part, scheme, level - 1, accuracy)
+        made.coarser = coarser
     return made
 
 

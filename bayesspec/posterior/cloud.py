@@ -24,6 +24,7 @@ class Scheme:
     random: bool = False
     condensed: bool = False  # a grid is taken by a few nodes that stand in for it
     funnel: bool = False  # the line's quantiles are followed along the axis of a lattice
+    first_level: int = 0
     top_level: int | None = None
 
 

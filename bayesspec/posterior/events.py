@@ -18,14 +18,8 @@ from bayesspec.posterior.cloud import Scheme, spread
 from bayesspec.posterior.compounds import simplified
 from bayesspec.posterior.lowering import lower
 from bayesspec.posterior.margins import missed_mass
-from bayesspec.posterior.schemes import (
-    SAMPLED,
-    Estimate,
-    inherited_error,
-    refine,
-    schemes_for,
-    tolerances,
-)
+from bayesspec.posterior.refinement import SAMPLED, Estimate, inherited_error, refine, tolerances
+from bayesspec.posterior.schemes import schemes_for
 from bayesspec.posterior.sources import Cells, Draw, Part
 from bayesspec.posterior.steps import Posterior
 from bayesspec.posterior.tails import tilted_tail

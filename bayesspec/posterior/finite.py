@@ -9,13 +9,14 @@ import numpy as np
 from bayesspec.arrays import Array, log_sum
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Name
+from bayesspec.posterior.blends import Blend
 from bayesspec.posterior.builder import Builder
 from bayesspec.posterior.cloud import Cloud, Scheme, spread
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.limits import TooFine, TooWide
-from bayesspec.posterior.pieces import Blend
+from bayesspec.posterior.refinement import Estimate, inherited_error, refine
 from bayesspec.posterior.rules import listed_values
-from bayesspec.posterior.schemes import Estimate, inherited_error, plain_schemes, refine
+from bayesspec.posterior.schemes import plain_schemes
 from bayesspec.posterior.sources import Part
 from bayesspec.posterior.steps import Posterior
 

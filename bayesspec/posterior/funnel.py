@@ -8,11 +8,12 @@ import numpy as np
 from scipy import special
 
 from bayesspec.arrays import Array, clipped
+from bayesspec.posterior.blends import blend
 from bayesspec.posterior.builder import MOST_AT_ONCE
 from bayesspec.posterior.cloud import Cloud
 from bayesspec.posterior.grid import Lines
 from bayesspec.posterior.limits import TooFine, TooWide
-from bayesspec.posterior.pieces import Blend, Piece
+from bayesspec.posterior.pieces import Piece
 from bayesspec.posterior.rules import leading
 from bayesspec.posterior.sinc import serial_product
 from bayesspec.posterior.sources import Draw, Integrated, Part
@@ -71,7 +72,7 @@ class Funnel(Piece):
         logs = np.log(spread / stride + _SLIGHT)
         is_narrow = np.add.reduceat(mass[:, None] * logs, starts) < 0
         is_narrow = np.repeat(is_narrow, np.diff(starts, append=len(mass)), axis=0)
-        self.wide = Blend(Cloud({}, (mass[:, None] * ~is_narrow)[:, None, None]), dist)
+        self.wide = blend(Cloud({}, (mass[:, None] * ~is_narrow)[:, None, None]), dist)
 
         # A step counts if its stencil lies within the line, and what is past the last counts whole.
         before, after = (np.roll(self.line, -k) for k in _STENCIL[[0, -1]])

@@ -16,7 +16,8 @@ from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.law import Law
 from bayesspec.posterior.limits import TooWide, too_large
-from bayesspec.posterior.schemes import Estimate, inherited_error, plain_schemes, refine
+from bayesspec.posterior.refinement import Estimate, inherited_error, refine
+from bayesspec.posterior.schemes import plain_schemes
 from bayesspec.posterior.sources import Draw, Part
 from bayesspec.posterior.steps import Posterior
 

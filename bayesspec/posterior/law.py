@@ -14,6 +14,7 @@ from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.expressions.tree import Call, Expr, Name
 from bayesspec.families import Distribution, Fixed, Mixture
 from bayesspec.posterior.approximation import Approximation
+from bayesspec.posterior.blends import Blend
 from bayesspec.posterior.chart import START, Chart, probit, start_points
 from bayesspec.posterior.choice import piece
 from bayesspec.posterior.cloud import Cloud, Scheme
@@ -21,17 +22,10 @@ from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.finite import Table, TooManyValues, network_table, table
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
 from bayesspec.posterior.monotone import Mapped, Monotone, monotone
-from bayesspec.posterior.pieces import Atoms, Blend
+from bayesspec.posterior.pieces import Atoms, Piece
+from bayesspec.posterior.refinement import Estimate, inherited_error, refine, tolerances
 from bayesspec.posterior.sampling import rough_sample
-from bayesspec.posterior.schemes import (
-    Estimate,
-    inherited_error,
-    plain_schemes,
-    poorly_served,
-    refine,
-    schemes_for,
-    tolerances,
-)
+from bayesspec.posterior.schemes import plain_schemes, poorly_served, schemes_for
 from bayesspec.posterior.sources import Cells, Part, coordinate_of
 from bayesspec.posterior.steps import Posterior
 
@@ -156,6 +150,12 @@ class Law:
             usable, (upper - lower) / 2, np.fmax(sd, 1e-3)
         )
 
+    def _points(self, scores: Array) -> Array:
+        """Near the quantiles at these normal scores. Tails with no sd are taken as Cauchy's."""
+        if np.isnan(self.moments.sd).all():
+            scores = np.sinh(1.6 * scores) / 1.6
+        return start_points(*self._bulk, *self.ends, scores)
+
     def quantiles(self, probabilities: Sequence[float]) -> tuple[Array, Array]:
         """Shaped (probability, batch, element), and their largest error."""
         values, error = self._found(probabilities)
@@ -218,19 +218,25 @@ class Law:
     def _searched(self, p: Array) -> tuple[Array, Array]:
         centre, scale = self._bulk
         low, high = self.ends
-        guess = start_points(centre, scale, low, high, probit(p))
+        guess = self._points(probit(p))
         accuracy, stragglers = self.posterior.accuracy, self.posterior.accuracy.stragglers
         precision = 1e-11 if self._inherited <= 1e-13 else self._aim / 300
+        latest: dict[tuple[Part, Scheme, int], Piece] = {}
 
         def compute(schemes: tuple[Scheme, ...], level: int) -> Estimate:
-            nonlocal guess
-            pieces = [piece(*own, level, accuracy) for own in zip(self.parts, schemes, strict=True)]
+            nonlocal guess, latest
+            latest = {
+                (*own, level): piece(*own, level, accuracy, latest.get((*own, level - 1)))
+                for own in zip(self.parts, schemes, strict=True)
+            }
+            pieces = list(latest.values())
             law = Approximation(pieces, self.shape)
             found = None if self.discrete else law.polished(p, guess, scale, precision, low, high)
             if found is None:
                 self._charts[law] = self._chart(law)
-                found = law.bracketed(p, self._charts[law], precision, self.discrete)
-            guess, error = found
+                guess, error = law.bracketed(p, self._charts[law], precision, self.discrete)
+            else:
+                guess, error = found[0], found[1]()
             # With no sd to measure by, use the quantile's own distance from the centre.
             reach = np.maximum(np.abs(guess - centre), scale)
             unit = np.where(np.isnan(self.moments.sd), reach, self.moments.sd)
@@ -262,10 +268,11 @@ class Law:
 
     def _chart(self, approximation: Approximation) -> Chart:
         """Each chart starts from the points that the one before it found it needed."""
-        points = start_points(*self._bulk, *self.ends)
-        if self._through is not None:
+        if self._through is None:
+            points = self._points(START)
+        else:
             function, inner = self._through
-            points = clipped(function(start_points(*inner._bulk, *inner.ends)), -1e300, 1e300)
+            points = clipped(function(inner._points(START)), -1e300, 1e300)
             points = points[:: 1 if function.rising else -1]
         if self._charts and len(earlier := [*self._charts.values()][-1].x) < 60:
             points = earlier

@@ -17,11 +17,13 @@ from bayesspec.families import Family
 from bayesspec.posterior.builder import Builder
 from bayesspec.posterior.cloud import SLIGHT, Cloud, Scheme, spread
 from bayesspec.posterior.poles import Pole, continued, poles_of
+from bayesspec.posterior.refinement import Estimate, inherited_error, refine
 from bayesspec.posterior.rules import continuous_rule
-from bayesspec.posterior.schemes import Estimate, inherited_error, plain_schemes, refine
+from bayesspec.posterior.schemes import plain_schemes
 from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
 from bayesspec.posterior.steps import Forward, Posterior
 
+MANY_GROUPS = 200
 HEAVY = "its tails are too heavy"
 POLE = "it is a ratio whose denominator can be zero"
 UNDEFINED = "it has no value for some values of the parameters"
@@ -193,7 +195,7 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
 
 def _is_held_by_others(part: Part, posterior: Posterior) -> bool:
     """Hundreds of groups leave their shared parameters no tails that one effect could feel."""
-    is_effect = part.leaf is not None and part.groups >= 200
+    is_effect = part.leaf is not None and part.groups >= MANY_GROUPS
     return is_effect and value_range(part.expr, posterior.ranges) == (-math.inf, math.inf)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from bayesspec.arrays import Array
-from bayesspec.families import Distribution
 from bayesspec.posterior.cloud import Cloud, spread
 from bayesspec.posterior.grid import REPLICATES, Marginal
 from bayesspec.posterior.limits import TooWide
@@ -31,15 +30,20 @@ class Piece(ABC):
     def measure(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
         """The lower or upper tail for each replicate, and the density if it is asked for."""
 
+    def density(self, x: Array) -> Array:
+        return self.measure(x, False, True)[1]
+
     def atoms(self) -> Atoms:
         return []
 
-    def in_chunks(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
+    def chunks(self, x: Array) -> list[Array]:
         step = max(1, CHUNK // (self.size * x[0].size))
-        if step >= len(x):
-            tail, pdf = self.measure(x, upper, density)
-        else:
-            chunks = [self.measure(x[i : i + step], upper, density) for i in range(0, len(x), step)]
+        return [x] if step >= len(x) else [x[i : i + step] for i in range(0, len(x), step)]
+
+    def in_chunks(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
+        chunks = [self.measure(own, upper, density) for own in self.chunks(x)]
+        tail, pdf = chunks[0]
+        if len(chunks) > 1:
             pdf = np.concatenate([pdf for _, pdf in chunks]) if density else np.zeros(())
             tail = np.concatenate([tail for tail, _ in chunks], axis=1)
         self._last = x, upper, tail
@@ -57,26 +61,7 @@ class Piece(ABC):
         return 2 * np.abs(tail - self.coarse.in_chunks(x, upper, False)[0])[0]
 
 
-class Blend(Piece):
-    """A draw's own distribution, averaged over its parents."""
-
-    def __init__(self, cloud: Cloud, dist: Distribution) -> None:
-        self.cloud, self.dist, self.size = cloud, dist, cloud.weight[..., 0, 0, 0].size
-
-    def measure(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
-        cloud, dist = self.cloud, self.dist
-        tail = cloud.total(dist.sf(x) if upper else dist.cdf(x))
-        if not density:
-            return tail, np.zeros(())
-        return tail, cloud.total(np.exp(dist.logpdf(np.round(x) if dist.discrete else x))).mean(
-            axis=0
-        )
-
-    def atoms(self) -> Atoms:
-        return [atom for x, p in self.dist.atoms() for atom in _atoms(self.cloud, x, p)]
-
-
-def _atoms(cloud: Cloud, values: Array, chance: Array | float) -> Atoms:
+def atoms_at(cloud: Cloud, values: Array, chance: Array | float) -> Atoms:
     """One for each node, or just one where the value is the same at every node."""
     if np.ndim(values) <= 3:
         return [
@@ -103,7 +88,7 @@ class Points(Piece):
         return self.cloud.total(self.values > x if upper else self.values <= x), np.zeros(x.shape)
 
     def atoms(self) -> Atoms:
-        return _atoms(self.cloud, self.values, 1.0)
+        return atoms_at(self.cloud, self.values, 1.0)
 
 
 class Coordinate(Piece):
@@ -115,10 +100,14 @@ class Coordinate(Piece):
     def measure(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
         u = self.bijection.coordinate(x)
         tail = self.mass * (self.marginal.sf(u) if upper else self.marginal.cdf(u))
-        if not density:
-            return tail[None], np.zeros(())
+        return tail[None], self._density(u) if density else np.zeros(())
+
+    def density(self, x: Array) -> Array:
+        return self._density(self.bijection.coordinate(x))
+
+    def _density(self, u: Array) -> Array:
         pdf = self.mass * self.marginal.pdf(u) * np.exp(-self.bijection.log_slope(u))
-        return tail[None], np.where(np.isfinite(u), pdf, 0)
+        return np.where(np.isfinite(u), pdf, 0)
 
     def error(self, x: Array, upper: bool) -> Array:
         return self.mass * self.marginal.cdf_error(self.bijection.coordinate(x))

@@ -1,4 +1,4 @@
-"""The highest-density interval of a law with one peak."""
+"""The mode and the highest-density interval of a smooth law, by Newton's method."""
 
 from collections.abc import Callable
 
@@ -6,13 +6,34 @@ import numpy as np
 
 from bayesspec.arrays import Array, clipped
 from bayesspec.families import Family
+from bayesspec.posterior.chart import NEIGHBOURS, parabola
 from bayesspec.posterior.transforms import Bijection, between
 
 SIDES = np.array([-1, 1])[:, None, None]
+SETTLED = 2e-6  # a rise in the log density, and so about the next step, in sds
 STEP = 1e-4  # of a difference, in scales
 STENCIL = np.array([0, -STEP, STEP])[:, None, None, None]
 # From points (3, 2, batch, element): the cdf at the first two, and the log density at them all.
 Curves = Callable[[Array], tuple[Array, Array]]
+
+
+def summit(
+    log_density: Callable[[Array], Array], x: Array, logs: Array, tolerance: float
+) -> Array | None:
+    """The peak that three points bracket, or None if parabolas do not settle on it."""
+    first, last = x[0], x[2]
+    for turn in range(5):
+        (left, right), falls = x[1:] - x[:-1], logs[1] - logs[::2]
+        shift, bend = parabola(left, right, *falls)
+        vertex = x[1] + shift
+        is_close = (bend * shift * shift < SETTLED) & (bend * left * right < tolerance)
+        if turn and (is_close & (bend > 0)).all():
+            return np.asarray(vertex)
+        x = vertex + np.sqrt(tolerance / 8 / bend) * NEIGHBOURS
+        if not ((first < x[0]) & (x[2] < last)).all():
+            break
+        logs = log_density(x)
+    return None
 
 
 def family_region(dist: Family, mode: Array, central: Array, level: float) -> Array | None:

@@ -6,8 +6,9 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.families import Family
+from bayesspec.posterior.chart import probit
 from bayesspec.posterior.law import Law
-from bayesspec.posterior.regions import family_region, levelled
+from bayesspec.posterior.regions import family_region, levelled, summit
 from bayesspec.posterior.transforms import between
 
 
@@ -34,7 +35,11 @@ class Shape:
             near = np.round(chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
             best = approximation.measure(near, density=True)[1].argmax(axis=0)
             return np.take_along_axis(near, best[None], 0)[0]
-        peak = np.where(chart.is_flat(), np.nan, chart.mode(min(law.resolution, 1e-3)))
+        tolerance = min(law.resolution, 1e-3)
+        top = None if approximation.atoms or chart.ripple else chart.round_top()
+        if top and (peak := summit(approximation.log_density, *top, tolerance)) is not None:
+            return peak
+        peak = np.where(chart.is_flat(), np.nan, chart.mode(tolerance))
         if not approximation.atoms:
             return peak
         values, chances = (np.stack(column) for column in zip(*approximation.atoms, strict=True))
@@ -52,11 +57,23 @@ class Shape:
         left = (level - (1 - mass)) / np.maximum(mass, 1e-300)
         if not np.any(left > 0):
             return np.empty((0, *law.shape))
-        goal = 1e-9 if law.closed else law.resolution / 10
-        if not law.atoms and law.chart.has_one_inner_peak(level):
-            curves, x = law.approximation.curves, law.known_quantiles(central)
-            if (
-                ends := levelled(curves, between(*law.ends), x, self.mode, level, goal)
-            ) is not None:
-                return ends
-        return np.where(left > 0, law.chart.region(np.maximum(left, 1e-9), goal), np.nan)
+        is_peaked = not law.atoms and law.chart.has_one_peak()
+        if is_peaked and (ends := self._interval(law.known_quantiles(central), level)) is not None:
+            return ends
+        return np.where(left > 0, law.chart.region(np.maximum(left, 1e-9), self._goal), np.nan)
+
+    @property
+    def _goal(self) -> float:
+        return 1e-9 if self.law.closed else self.law.resolution / 10
+
+    def _interval(self, central: Array, level: float) -> Array | None:
+        law, (low, high), (_, median, upper) = self.law, self.law.ends, central
+        if (self.mode == low).all():
+            p, scale = np.full((1, 1, 1), level), (upper - median) / 2
+            guess = median + 2 * scale * probit(p) / probit((1 + p) / 2)
+            found = law.approximation.polished(p, guess, scale, 10 * self._goal, low, high)
+            return None if found is None else np.array([low, found[0][0]])
+        if not law.chart.fades(level):
+            return None
+        curves = law.approximation.curves
+        return levelled(curves, between(low, high), central, self.mode, level, self._goal)

@@ -9,9 +9,9 @@ from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values
-from bayesspec.expressions.kinks import switches
+from bayesspec.expressions.kinks import denominator, switches
 from bayesspec.expressions.ranges import Range
-from bayesspec.expressions.tree import Call, Constant, Expr, Name, number
+from bayesspec.expressions.tree import Call, Constant, Expr, Name, number, walk
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
 from bayesspec.model.support import support
@@ -201,6 +201,31 @@ class Part:
         arguments = [x for s in self.sources if isinstance(s, Draw) for x in s.arguments]
         found = (kink for x in (*arguments, self.expr) for kink in switches(x, self.ranges))
         return list(dict.fromkeys(found))
+
+    @cached_property
+    def is_rough(self) -> bool:
+        """Whether more than one smooth comparison or ratio bends the integrand, or it is costly."""
+        is_comparison = getattr(self.expr, "op", None) in ("<", "<=", ">", ">=")
+        is_simple = is_comparison or self.kinks == [denominator(self.expr)]
+        if len(self.kinks) > is_simple or any(
+            getattr(n, "op", "") == "sd" for n in walk(self.expr)
+        ):
+            return True
+        for source in self.sources:
+            if isinstance(source, Integrated):
+                bounded = (
+                    self.expr.names.intersection(source.names) - source.step.coordinates.keys()
+                )
+                if bounded:
+                    return True
+            elif isinstance(source, Draw) and (
+                source.bulk > 1 or (self.moving_ends(source) and self.dimension > 2)
+            ):
+                return True
+        # No line runs through a discrete child, so each of its values makes a jump.
+        counts = [s for s in self.sources if isinstance(s, Draw) and s.discrete]
+        names = self.expr.names
+        return any(s.name in names and (s.parents & names) - self.discrete for s in counts)
 
     def moving_ends(self, draw: Draw) -> list[Expr]:
         """The ends of a continuous draw's support that depend on other continuous sources."""

@@ -13,8 +13,9 @@ from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.limits import TooFine
 from bayesspec.posterior.lines import grid_line
 from bayesspec.posterior.margins import margin
+from bayesspec.posterior.refinement import Estimate
 from bayesspec.posterior.rules import leading, panel_rule
-from bayesspec.posterior.schemes import Estimate, ranked_lines
+from bayesspec.posterior.schemes import ranked_lines
 from bayesspec.posterior.sources import Integrated, Part
 from bayesspec.posterior.steps import Posterior
 

@@ -17,7 +17,7 @@ from bayesspec.model.factors import Factor
 from bayesspec.model.inputs import refuse
 from bayesspec.model.support import improper_form, ranges_of
 from bayesspec.posterior.limits import Stragglers
-from bayesspec.posterior.schemes import EXACT
+from bayesspec.posterior.refinement import EXACT
 from bayesspec.posterior.steps import Accuracy, Posterior
 from bayesspec.solvers.blocks import sizes_of
 from bayesspec.solvers.numeric import Settings
