@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,12 +76,18 @@ def refuse_improper(bad: Array, variable: Variable, why: str) -> None:
     refuse(bad, explain)
 
 
+def common_lead(arrays: Iterable[Array]) -> tuple[int, ...]:
+    """What all but their last two axes broadcast to. It is quick where those are the same."""
+    shapes = {array.shape[:-2] for array in arrays}
+    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+
+
 def in_chunks(
     compute: Callable[[Values], Array], values: Values, names: Collection[str], width: int
 ) -> Array:
     """`compute` over the leading axes of the named values, a cache-sized piece at a time."""
     used = {name: values[name] for name in names}
-    lead = np.broadcast_shapes(*[value.shape[:-2] for value in used.values()])
+    lead = common_lead(used.values())
     count, step = math.prod(lead), max(1, CHUNK // width)
     if count <= step:
         return compute(used)

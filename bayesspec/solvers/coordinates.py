@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -30,7 +31,7 @@ class Axis:
     lower: Expr
     upper: Expr
 
-    @property
+    @cached_property
     def is_simplex(self) -> bool:
         return self.variable.dist.family == "Dirichlet"
 
@@ -38,15 +39,22 @@ class Axis:
         end = (self.lower, self.upper)[side]
         return end.args if isinstance(end, Call) and end.op == ("max", "min")[side] else (end,)
 
-    def bijection(self, values: Values) -> Bijection:
-        ends = evaluate(self.lower, values), evaluate(self.upper, values)
-        open_ended = [
-            isinstance(end, Constant) and np.isinf(end.value).any()
+    @cached_property
+    def _ends(self) -> list[Expr | None]:
+        """None where it is open."""
+        return [
+            None if isinstance(end, Constant) and np.isinf(end.value).any() else end
             for end in (self.lower, self.upper)
         ]
-        return Bijection(
-            *[None if is_open else end for end, is_open in zip(ends, open_ended, strict=True)]
-        )
+
+    @cached_property
+    def cut_ends(self) -> list[tuple[int, Expr]]:
+        """The side and place of each end of the prior's support that a bound keeps it from."""
+        ends = enumerate(support(self.variable.dist))
+        return [(side, end) for side, end in ends if end != (self.lower, self.upper)[side]]
+
+    def bijection(self, values: Values) -> Bijection:
+        return Bijection(*[None if end is None else evaluate(end, values) for end in self._ends])
 
 
 class Coordinates:
@@ -143,14 +151,13 @@ class Coordinates:
             else:
                 bijection = axis.bijection(values)
                 terms, gaps = bijection.log_slope(u), list(bijection.log_gaps(u))
-                for side, own in enumerate(support(axis.variable.dist)):
-                    if own != (axis.lower, axis.upper)[side]:
-                        gaps[side] = np.log(np.abs(x - evaluate(own, values)))
+                for side, end in axis.cut_ends:
+                    gaps[side] = np.log(np.abs(x - evaluate(end, values)))
             if prior := priors.get(name):
                 terms = terms + prior.weigh(
                     instantiate(prior.dist, values).logpdf_near_ends(x, *gaps), values
                 )
-            total = total + terms.sum(axis=-1, keepdims=True)
+            total = total + (terms if terms.shape[-1] == 1 else terms.sum(axis=-1, keepdims=True))
         return total
 
     def locate(self, name: str, x: Array, values: Values) -> Array:

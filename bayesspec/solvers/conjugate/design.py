@@ -6,6 +6,7 @@ the constant. Orthogonal steps shrink the rows to a few, and change no sum of sq
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -99,8 +100,15 @@ class Design:
         self.length = max(factor.rows, 1 if factor.observed else layout.sizes.get(factor.name, 1))
 
     @cached_property
-    def _fixed(self) -> Rows:
+    def fixed(self) -> Rows:
+        """Where `is_fixed`, the rows before any value is put in."""
         return self._built({})
+
+    def with_local(self, local: Array) -> Design:
+        """A fixed design with other groups in place of its own."""
+        other = copy(self)
+        other.fixed = self.fixed._replace(local=local)
+        return other
 
     def _built(self, values: Values) -> Rows:
         layout, k = self.layout, len(self.layout.local)
@@ -166,11 +174,12 @@ class Design:
 
     def at(self, values: Values, groups: Array | slice) -> Rows:
         """The rows of some groups."""
-        local, shared, weight, constant, _ = self._fixed if self.is_fixed else self._built(values)
+        local, shared, weight, constant, _ = self.fixed if self.is_fixed else self._built(values)
         if local is not None:
-            local = self._collapsed(local[..., groups].mT, values, 2).mT
-        if shared is not None:
-            shared = self._collapsed(shared, values, 1)
+            local = local[..., groups]
+        if self.extra:
+            local = None if local is None else self._collapsed(local.mT, values, 2).mT
+            shared = None if shared is None else self._collapsed(shared, values, 1)
         if self.multipliers:
             by_column = self._by_column(values)[..., None, :]
             local = None if local is None else local * by_column[..., None]
@@ -186,8 +195,6 @@ class Design:
         return np.concatenate(np.broadcast_arrays(*columns), axis=-1)
 
     def _collapsed(self, rows: Array, values: Values, axes: int) -> Array:
-        if not self.extra:
-            return rows
         skip = len(self.layout.local) if axes == 2 else 0
         width = skip + self.layout.width
         constant = rows[..., width - 1]

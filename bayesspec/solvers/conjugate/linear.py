@@ -20,8 +20,9 @@ from bayesspec.model.factors import Factor
 from bayesspec.model.ir import Variable
 from bayesspec.posterior.normals import Remembered
 from bayesspec.posterior.steps import Gaussian, Loading, Normals, Step
-from bayesspec.solvers.blocks import Block, in_chunks, positions_of, refuse_improper, same_rows
-from bayesspec.solvers.conjugate.design import Design, Layout, designs, owner, residual_form
+from bayesspec.solvers.blocks import Block, common_lead, in_chunks, positions_of, refuse_improper, same_rows
+from bayesspec.solvers.conjugate.alike import condensed
+from bayesspec.solvers.conjugate.design import Design, Layout, Rows, designs, owner, residual_form
 from bayesspec.solvers.conjugate.rotations import eliminated, triangle_inverse
 
 MAX_SHARED = 1500
@@ -40,9 +41,24 @@ def is_linear(factors: Sequence[Factor], names: frozenset[str]) -> bool:
 @dataclass(frozen=True)
 class _Solved:
     triangle: Array  # (..., batch, shared + 1, shared + 1); ignore what is below the diagonal
-    log_diagonal: Array
-    count: Array
-    log_constant: Array
+    pivots: Sequence[Array]  # of the groups, as from `eliminated`
+    pivot_counts: Array  # for how many groups each stands
+    built: Sequence[Rows]
+
+    @property
+    def log_diagonal(self) -> Array:
+        log = np.log(np.abs(self.triangle.diagonal(0, -2, -1)[..., :-1])).sum(-1, keepdims=True)
+        for pivot in self.pivots:
+            log = log + np.vecdot(np.log(np.abs(pivot[..., :1, :])), self.pivot_counts)
+        return np.asarray(log)
+
+    @property
+    def count(self) -> Array:
+        return reduce(np.add, [rows.weight for rows in self.built])
+
+    @property
+    def log_constant(self) -> Array:
+        return reduce(np.add, [x.constant + x.weight * np.log(x.scale) for x in self.built])
 
     @property
     def squares(self) -> Array:
@@ -120,14 +136,26 @@ class LinearNormal(Block, Gaussian):
             for column in range(columns.start, columns.stop)
         ]
 
+    @cached_property
+    def _condensed(self) -> tuple[list[Design], Array]:
+        """Designs that say the same of the shared unknowns in fewer groups, and their counts."""
+        grouped = [design for design in self.designs if design.groups is not None]
+        if not (self.parents and grouped and all(design.is_fixed for design in grouped)):
+            return self.designs, np.ones(self.layout.groups)
+        whole = [local for design in grouped if (local := design.fixed.local) is not None]
+        fewer, counts = condensed(whole, len(self.layout.local))
+        changed = {own: own.with_local(local) for own, local in zip(grouped, fewer, strict=True)}
+        return [changed.get(design, design) for design in self.designs], counts
+
     def _solved(self, values: Values) -> _Solved:
-        built = [design.at(values, ALL) for design in self.designs]
+        fewer, counts = self._condensed
+        built = [design.at(values, ALL) for design in fewer]
         width, flat = self.layout.width, self._flat_columns
         pivots, blocks = eliminated(built, len(self.layout.local), whole_pivots=False)
         blocks[:0] = [
             rows.shared.mT * rows.scale[..., None] for rows in built if rows.shared is not None
         ]
-        lead = np.broadcast_shapes((1,), *[block.shape[:-2] for block in blocks])
+        lead = common_lead(blocks) or (1,)
         count = sum(block.shape[-1] for block in blocks)
         matrix = np.zeros((*lead, width, max(width, count + len(flat))))
         # A flat prior is a row of zeros, which keeps each proper prior on the diagonal.
@@ -136,16 +164,7 @@ class LinearNormal(Block, Gaussian):
             own = slice(start, start := start + block.shape[-1])
             matrix[..., own if places is None else places[own]] = block
         factored = np.linalg.qr(matrix.mT, mode="raw")[0][..., :width].mT
-        diagonal = np.abs(factored.diagonal(0, -2, -1))
-        log_diagonal = np.log(diagonal[..., :-1]).sum(-1, keepdims=True) + 0 * diagonal[..., -1:]
-        for pivot in pivots:
-            log_diagonal = log_diagonal + np.log(np.abs(pivot[..., 0, :])).sum(-1, keepdims=True)
-        return _Solved(
-            factored,
-            log_diagonal,
-            np.asarray(sum(rows.weight for rows in built)),
-            np.asarray(sum(rows.constant + rows.weight * np.log(rows.scale) for rows in built)),
-        )
+        return _Solved(factored, pivots, counts, built)
 
     def log_evidence(self, values: Values) -> Array:
         solved = self._solved(values)
@@ -219,8 +238,8 @@ class LinearNormal(Block, Gaussian):
         for j in range(row, k):
             known = sum(x * pivots[i][..., j - i, :] for i, x in enumerate(inverse, row))
             inverse.append(((j == row) - known) / pivots[j][..., 0, :])
-        pulls = (x[..., None, :] * pivots[j][..., k - j :, :] for j, x in enumerate(inverse, row))
-        pull = -reduce(np.add, pulls)
+        pulls = (-x[..., None, :] * pivots[j][..., k - j :, :] for j, x in enumerate(inverse, row))
+        pull = reduce(np.add, pulls)
         own = np.stack(np.broadcast_arrays(*[np.zeros(())] * row, *inverse), axis=-1)
         through = (shared.mT @ pull[..., :-1, :]).mT  # the groups stay contiguous
         loadings = [

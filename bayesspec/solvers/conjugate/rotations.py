@@ -36,15 +36,16 @@ def eliminated(
             (row[..., 1:, :], x) for (row, x), used in zip(rows, is_used, strict=True) if not used
         ]
         for position, (row, scale) in enumerate(involved, 1):
-            a, b = pivot[..., :1, :] * weight, row[..., :1, :] * scale
-            radius = divisor = np.sqrt(a * a + b * b)
-            if np.count_nonzero(radius) < radius.size:
-                a, divisor = a + (radius == 0), radius + (radius == 0)
-            cos, sin = a / divisor, b / divisor
+            a, b = pivot[..., :1, :], row[..., :1, :]
+            radius = divisor = np.sqrt(np.square(a * weight) + np.square(b * scale))
+            if not radius.all():  # there the two rows stay as they are
+                a, divisor = np.where(radius == 0, 1, a), np.where(radius == 0, weight, radius)
+            share = weight / divisor
             if not whole_pivots or turn + 1 < count:
-                left = (cos * scale) * row[..., 1:, :] - (sin * weight) * pivot[..., 1:, :]
-                rows.append((left, _UNSCALED))
+                cleared = a * row[..., 1:, :] - b * pivot[..., 1:, :]
+                rows.append((cleared * (share * scale), _UNSCALED))
             if whole_pivots or position < len(involved):
+                cos, sin = a * share, b * (scale / divisor)
                 pivot, weight = (cos * weight) * pivot + (sin * scale) * row, _UNSCALED
             else:
                 pivot, weight = radius, _UNSCALED

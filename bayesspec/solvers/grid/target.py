@@ -53,14 +53,15 @@ class Density:
         if not len(flat):
             return np.empty(points.shape[:-1])
         self.evaluations += len(flat)
-        if np.isfinite(flat).all():
+        is_ordinary = np.abs(flat).max() <= LOG_RANGE
+        if is_ordinary or np.isfinite(flat).all():
             values = self.target.log_density(flat)
         else:
             values = self.target.log_density(np.nan_to_num(flat, posinf=0, neginf=0))
             values = np.where(np.isfinite(flat).all(axis=1), values, -np.inf)
         # A pole that is hit exactly has no mass of its own.
         values = np.where(values < np.inf, values, -np.inf)
-        if self.dimension > 1 and np.abs(flat).max() > LOG_RANGE:
+        if self.dimension > 1 and not is_ordinary:
             self._continue_past_range(flat, values)
         return values.reshape(points.shape[:-1])
 
