@@ -67,9 +67,14 @@ class Filler:
 
     def fill(self, lattice: Lattice, seeds: Array, drop: float, limit: int) -> Patch:
         """From the indices `seeds`, down to `drop` below the top node."""
+        keys = _Keys(seeds.shape[1])
+        wanted = _distinct(keys.pack(seeds))
+        # Most seeds prove to hold mass, so their neighbours may as well share their call.
+        if (2 * seeds.shape[1] + 1) * len(wanted) <= limit:
+            wanted = np.append(wanted, keys.neighbours(wanted, 1))
         empty = np.empty(0)
         start = Patch(lattice, np.empty((0, seeds.shape[1]), np.int64), empty, empty, 0, True)
-        return self._flood(start, _Keys(seeds.shape[1]).pack(seeds), drop, limit)
+        return self._flood(start, wanted, drop, limit)
 
     def extend(self, patch: Patch, limit: int) -> Patch:
         """The same patch, grown to cover this filler's emphasis."""
@@ -88,11 +93,12 @@ class Filler:
         parts = [(patch.index, patch.log_masses, patch.emphasis)]
         top, closed = self._top(patch), patch.closed
         floor = top - drop
-        while len(new := _unseen(wanted, seen)):
+        new = _unseen(wanted, seen)
+        while len(new):
             if len(seen) + len(new) > limit and len(seen):
                 closed = False
                 break
-            seen = np.insert(seen, np.searchsorted(seen, new), new)
+            seen = np.sort(np.concatenate([seen, new]), kind="stable")  # which merges sorted runs
             index = keys.unpack(new)
             points = lattice.points(index)
             logs = self.log_density(points) + lattice.log_volumes(index)
@@ -106,10 +112,10 @@ class Filler:
                 axis=1
             )
             closed &= not stuck.any()
-            frontier = new[live & ~stuck]
+            new = _unseen(keys.neighbours(new[live & ~stuck], 1), seen)
             # A thin frontier takes several steps at once, to save calls.
-            stride = self.batch // (2 * index.shape[1] * len(frontier) + 1)
-            wanted = keys.neighbours(frontier, min(max(stride, 1), len(parts), 8))
+            if len(new) and (stride := min(self.batch // len(new), len(parts) - 1, 7)):
+                new = _unseen(np.append(new, keys.neighbours(new, stride)), seen)
         index, logs, emphasis = (np.concatenate(column) for column in zip(*parts, strict=True))
         kept = logs + emphasis > floor - 8
         return Patch(lattice, index[kept], logs[kept], emphasis[kept], floor, closed)
@@ -136,9 +142,13 @@ class _Keys:
         return (np.append(steps, -steps)[:, None] + keys).ravel()
 
 
-def _unseen(keys: Array, seen: Array) -> Array:
+def _distinct(keys: Array) -> Array:
     keys = np.sort(keys)
-    keys = keys[np.diff(keys, prepend=-1) != 0]
+    return np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
+
+
+def _unseen(keys: Array, seen: Array) -> Array:
+    keys = _distinct(keys)
     if not len(seen):
-        return np.asarray(keys)
+        return keys
     return keys[seen[np.minimum(np.searchsorted(seen, keys), len(seen) - 1)] != keys]
