@@ -175,3 +175,34 @@ sampling_model: {y: "Normal(theta[row], s)"}
 data: {y: [28, 8, -3, 7, -1, 1, 18, 12], s: [15, 10, 16, 11, 9, 11, 10, 18]}
 """)
     assert all(6 < result.posterior[f"theta[{k}]"].sd < 9 for k in range(1, 9))
+
+
+@pytest.mark.parametrize("slopes", [False, True])
+@pytest.mark.parametrize("centred", [False, True])
+def test_groups_that_are_alike_keep_their_own_answers(slopes, centred):
+    sizes = np.array([2] * 14 + [3] * 12 + [1, 5])
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    time = np.concatenate([np.arange(size) for size in sizes])
+    effects = 'u: "Normal(a, tau)"' if centred else 'z: "Normal(0, 1)"'
+    result = solved(
+        f"""
+parameter_space: {{{"u" if centred else "z"}: {{per: g}}, v: {{per: g}}}}
+define: {{{"" if centred else "u: a + tau * z"}}}
+prior: {{a: "Normal(0, 3)", b: "Normal(0, 2)", tau: HalfNormal(1), {effects}, v: "Normal(0, 0.5)"}}
+sampling_model: {{y: "Normal(u[g] + b * x{" + v[g] * time" * slopes}, 0.8)"}}""",
+        {"g": group, "time": time, "x": X, "y": Y},
+    )
+    ones = np.eye(len(sizes))[group]
+    design = np.column_stack([X, ones, ones * time[:, None] * slopes])
+    points, weights = np.polynomial.legendre.leggauss(80)
+    masses, means = [], []
+    for tau, weight in zip(2 * (points + 1), 2 * weights, strict=True):
+        prior = np.diag([4] + [tau**2] * len(sizes) + [0.25] * len(sizes))
+        prior[1 : 1 + len(sizes), 1 : 1 + len(sizes)] += 9
+        evidence, mean, _ = dense(design, prior, 0.8)
+        masses.append(np.exp(evidence) * stats.halfnorm.pdf(tau) * weight)
+        means.append(mean)
+    expected = np.average(means, axis=0, weights=masses)
+    assert result.log_evidence == pytest.approx(np.log(sum(masses)), abs=1e-7)
+    found = [result.posterior[name].mean for name in ("b", "u[0]", "u[13]", "u[25]")]
+    assert found == pytest.approx(expected[[0, 1, 14, 26]], abs=1e-6)

@@ -31,7 +31,7 @@ class Layout:
     shared: Mapping[str, slice]  # each one's columns, after the local ones
     sizes: Mapping[str, int]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return max((columns.stop for columns in self.shared.values()), default=0) + 1
 

@@ -20,7 +20,14 @@ from bayesspec.model.factors import Factor
 from bayesspec.model.ir import Variable
 from bayesspec.posterior.normals import Remembered
 from bayesspec.posterior.steps import Gaussian, Loading, Normals, Step
-from bayesspec.solvers.blocks import Block, common_lead, in_chunks, positions_of, refuse_improper, same_rows
+from bayesspec.solvers.blocks import (
+    Block,
+    common_lead,
+    in_chunks,
+    positions_of,
+    refuse_improper,
+    same_rows,
+)
 from bayesspec.solvers.conjugate.alike import condensed
 from bayesspec.solvers.conjugate.design import Design, Layout, Rows, designs, owner, residual_form
 from bayesspec.solvers.conjugate.rotations import eliminated, triangle_inverse
@@ -75,6 +82,7 @@ class LinearNormal(Block, Gaussian):
         self.unknowns, self.factors, self.names = unknowns, factors, frozenset(unknowns)
         self.parents = frozenset().union(*[factor.names for factor in factors]) - self.names
         self.normal_factors = [factor for factor in factors if factor.dist.family != "Flat"]
+        self._forms = [form for f in self.normal_factors if (form := residual_form(f, self.names))]
         local, start, shared = self._local(sizes), 0, {}
         for name in reversed(list(unknowns)):  # children first, so that prior rows are a triangle
             if name not in local:
@@ -86,10 +94,9 @@ class LinearNormal(Block, Gaussian):
 
     def _local(self, sizes: Mapping[str, int]) -> tuple[str, ...]:
         """The largest set of unknowns of which each row uses one and the same element."""
-        forms = [residual_form(factor, self.names) for factor in self.normal_factors]
 
         def go_together(names: list[str]) -> bool:
-            for form in filter(None, forms):
+            for form in self._forms:
                 targets = [target for _, target in form.terms if owner(target) in names]
                 if any(isinstance(target, Call) and target.op == "dot" for target in targets):
                     return False
@@ -197,9 +204,7 @@ class LinearNormal(Block, Gaussian):
     def scale_power(self, name: str) -> float | None:
         """k, where every sd is proportional to name**k and nothing else uses it."""
         powers = {power_of(design.sd, name, Name(name).__eq__) for design in self.designs}
-        for factor in self.normal_factors:
-            form = residual_form(factor, self.names)
-            assert form is not None
+        for form in self._forms:
             if any(name in x.names for x in (form.offset, *[c for c, _ in form.terms])):
                 return None
         return (powers.pop() or None) if len(powers) == 1 else None

@@ -45,7 +45,8 @@ def eliminated(
                 cleared = a * row[..., 1:, :] - b * pivot[..., 1:, :]
                 rows.append((cleared * (share * scale), _UNSCALED))
             if whole_pivots or position < len(involved):
-                cos, sin = a * share, b * (scale / divisor)
+                # An overflow must show, or it would leave a row of zeros as if there had been none.
+                cos, sin = np.where(radius < np.inf, a * share, np.nan), b * (scale / divisor)
                 pivot, weight = (cos * weight) * pivot + (sin * scale) * row, _UNSCALED
             else:
                 pivot, weight = radius, _UNSCALED
