@@ -174,6 +174,8 @@ def feasible_starts(density: Density, rng: np.random.Generator) -> tuple[Array, 
     if len(starts) < 8:
         jitter = rng.standard_normal((8, density.dimension)) * _first_scales(density, starts)
         starts = np.concatenate([starts, starts[0] + 2 * jitter])
+    # Hints repeat themselves, and two climbers from one place find no more than one.
+    starts = np.array(list(dict.fromkeys(map(tuple, starts.tolist()))))
     logs = density(starts)
     for _ in range(4):
         if logs.max() > -np.inf:
