@@ -1,6 +1,6 @@
 """Where the grid should look first: the priors' bulk, the data's own values, and known kinks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from bayesspec.model.support import improper_form, support
 from bayesspec.solvers.conjugate.terms import NORMALS, as_normal
 from bayesspec.solvers.coordinates import Coordinates
 
+_SHARES = np.array([0.03, 0.3, 1])
+
 
 def root(expr: Expr, name: str) -> Expr | None:
     """The value of a parameter at which an expression that is linear in it is zero."""
@@ -30,6 +32,10 @@ def _fixed_roots(expr: Expr, name: str) -> Array:
     found = root(expr, name) if expr.names == {name} else None
     roots = np.empty(0) if found is None else np.ravel(evaluate(found, {}))
     return roots[np.isfinite(roots)]
+
+
+def _all_roots(zeros: Sequence[Expr], name: str) -> Array:
+    return np.concatenate([np.empty(0), *[_fixed_roots(zero, name) for zero in zeros]])
 
 
 def arguments_of(factors: Sequence[Factor], role: str) -> Iterator[tuple[Factor, Expr, Expr, bool]]:
@@ -53,14 +59,16 @@ def residuals(factors: Sequence[Factor]) -> list[Expr]:
     return [arg - value for _, value, arg, _ in arguments_of(factors, "location")]
 
 
-def suggested(name: str, factors: Sequence[Factor]) -> Array:
-    found = [_fixed_roots(residual, name) for residual in residuals(factors)]
-    if any(name in arg.names for _, _, arg, _ in arguments_of(factors, "scale")):
-        seen = [
-            evaluate(value, {}) for f, value, _, _ in arguments_of(factors, "scale") if f.observed
-        ]
-        found += [np.nanstd(x) * np.array([0.03, 0.3, 1]) for x in seen if np.isfinite(x).sum() > 1]
-    return np.concatenate([np.empty(0), *found])
+def _suggested(names: Iterable[str], factors: Sequence[Factor]) -> dict[str, Array]:
+    """Values that fit one observation, and for a scale, shares of the observations' spread."""
+    zeros, scales = residuals(factors), list(arguments_of(factors, "scale"))
+    seen = [evaluate(value, {}) for f, value, _, _ in scales if f.observed and not value.names]
+    spreads = [x[~np.isnan(x)].std() * _SHARES for x in seen if np.isfinite(x).sum() > 1]
+    found = {}
+    for name in names:
+        own = spreads if any(name in arg.names for _, _, arg, _ in scales) else []
+        found[name] = np.unique(np.concatenate([_all_roots(zeros, name), *own]))
+    return found
 
 
 def breaks(factors: Sequence[Factor], *, walls: bool = False) -> list[Expr]:
@@ -73,20 +81,21 @@ def breaks(factors: Sequence[Factor], *, walls: bool = False) -> list[Expr]:
 
 
 def kinks(coordinates: Coordinates, factors: Sequence[Factor]) -> Array:
-    if coordinates.dimension > 1:
-        return np.empty(0)
-    ((name, axis),) = coordinates.axes.items()
-    zeros = breaks(factors)
-    if axis.is_simplex or not zeros:
-        return np.empty(0)
-    u = coordinates.locate(name, np.concatenate([_fixed_roots(zero, name) for zero in zeros]), {})
-    return np.unique(u[np.isfinite(u)])
+    """As in `Target`. Each element of a parameter is given the kinks of them all."""
+    columns = np.arange(coordinates.dimension)
+    found, zeros = [np.empty((0, len(columns)))], breaks(factors)
+    for name, (first, whole) in coordinates.own().items() if zeros else ():
+        roots = _all_roots(zeros, name)
+        for column in columns[coordinates.axes[name].columns]:
+            u = whole.element(column - first).coordinate(roots)
+            found.append(np.where(columns == column, np.unique(u[np.isfinite(u)])[:, None], np.nan))
+    return np.concatenate(found)
 
 
 def starts(coordinates: Coordinates, factors: Sequence[Factor]) -> Array:
     """The priors' medians, then draws from them, then points that the data suggests."""
     drawn, most = (32, 2000) if coordinates.dimension == 1 else (48, 250)
-    suggestions = {name: np.unique(suggested(name, factors)) for name in coordinates.axes}
+    suggestions = _suggested(coordinates.axes, factors)
     # A narrow component of a mixture can have a mode at any one observation.
     count = drawn + int(np.clip(max(map(len, suggestions.values())), drawn, most))
     rng = np.random.default_rng(0)

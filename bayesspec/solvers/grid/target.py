@@ -25,9 +25,13 @@ class Target:
     log_density: Callable[[Array], Array]  # (n, d) -> (n,); may be -inf, never NaN
     starts: Array  # (m, d) places to look for mass; the first is the prior's centre
     logarithmic: tuple[bool, ...]  # which coordinates are a log or logit of their parameter
-    kinks: Array  # in one dimension, where the density may have a corner or a jump
+    kinks: Array  # (k, d): a coordinate at which there may be a corner or jump; NaN for the others
     cost: float  # rough nanoseconds for each point
     proper: bool  # every prior is proper
+
+    def kinks_on(self, coordinate: int) -> Array:
+        own = self.kinks.reshape(-1, len(self.names))[:, coordinate]
+        return own[~np.isnan(own)]
 
 
 class Density:

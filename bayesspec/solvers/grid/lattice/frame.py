@@ -21,7 +21,7 @@ class Frame:
     """x = centre + factor @ (stretch * sinh(t / stretch)), which shortens long tails."""
 
     centre: Array
-    factor: Array  # lower triangular, so the last axis moves only the last coordinate
+    factor: Array  # triangular, with the coordinates in some order
     stretch: Array
 
     @classmethod

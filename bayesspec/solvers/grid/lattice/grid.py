@@ -51,13 +51,19 @@ def _refine(ladder: Ladder, pilot: Rule) -> list[Rule]:
             break
         if not finer.closed or finer.roughness.max() < _ONLY_NOISE:
             break
-        is_slow = comparison.average_error > 10 * ladder.tolerance
-        if may_reframe and is_slow and finer.size > _TRIAL_SIZE * 8 ** (finer.dimension - 2):
+        may_try = may_reframe and finer.size > _TRIAL_SIZE * 8 ** (finer.dimension - 2)
+        if may_try and _is_slow(ladder, finer, comparison):
             may_reframe = False
             trial = rules[-2] if finer.dimension > 2 else finer
             if (reframed := ladder.reframed(trial)) is not trial:
                 rules = [reframed]
     return rules if len(rules) > 1 else [pilot, pilot]
+
+
+def _is_slow(ladder: Ladder, rule: Rule, comparison: Comparison) -> bool:
+    """A corner holds back the cdfs far longer than it does the averages."""
+    error = comparison.error if any(ladder.kinks(rule)) else comparison.average_error
+    return error > 10 * ladder.tolerance
 
 
 class LatticeGrid(Grid):

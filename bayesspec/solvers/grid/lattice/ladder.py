@@ -7,9 +7,10 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.solvers.grid.lattice.frame import Frame, Territories
+from bayesspec.solvers.grid.lattice.kinks import Kinks, lone_kinks
 from bayesspec.solvers.grid.lattice.outskirts import Outskirts
 from bayesspec.solvers.grid.lattice.patch import Emphasis, Filler, Lattice, Patch
-from bayesspec.solvers.grid.lattice.reframe import matching_spacing, rival_frames
+from bayesspec.solvers.grid.lattice.reframe import fitted_frame, matching_spacing, rival_frames
 from bayesspec.solvers.grid.lattice.rule import Rule
 from bayesspec.solvers.grid.target import Density, spread_evenly
 
@@ -103,24 +104,34 @@ class Ladder:
 
     def reframed(self, rule: Rule) -> Rule:
         """The smoothest rule of about this size, by a greedy search over frames."""
+        kinks = self.kinks(rule)
+        # Pinching a known kink pays only on finer rules, so it is not put to the trial.
+        for part, patch in enumerate(rule.all_patches):
+            if kinks[part]:
+                rule = self._in_frame(rule, part, fitted_frame(patch, kinks[part])) or rule
         for attempt in range(rule.dimension + 1):
             part, axis = np.unravel_index(rule.roughness.argmax(), rule.roughness.shape)
             patch, best = rule.all_patches[part], rule
-            for frame in rival_frames(patch, int(axis), whole=attempt == 0):
-                spacing = matching_spacing(patch, frame)
-                if not np.isfinite(spacing).all() or self._room() < _TRIAL_ROOM * rule.size:
-                    continue
-                patches = list(rule.all_patches)
-                limit = 3 * len(patch.index)
-                patches[part] = self._refill(int(part), rule, frame, spacing, rule.drop, limit)
-                rival = Rule(patches, rule.drop)
-                # A frame that looks smooth because it has lost mass is no better.
-                if rival.closed and rival.log_evidence > rule.log_evidence - 0.3:
-                    best = min(best, rival, key=_burden)
+            for frame in rival_frames(patch, int(axis), kinks[part], whole=attempt == 0):
+                best = min(best, self._in_frame(rule, int(part), frame) or best, key=_burden)
             if _burden(best) > 0.7 * _burden(rule):
                 break
             rule = best
         return rule
+
+    def kinks(self, rule: Rule) -> list[Kinks]:
+        return [lone_kinks(patch, self.density.target) for patch in rule.all_patches]
+
+    def _in_frame(self, rule: Rule, part: int, frame: Frame) -> Rule | None:
+        """With one patch filled again in another frame, if there is room and it holds the mass."""
+        patches = list(rule.all_patches)
+        spacing, limit = matching_spacing(patches[part], frame), 3 * len(patches[part].index)
+        if not np.isfinite(spacing).all() or self._room() < _TRIAL_ROOM * rule.size:
+            return None
+        patches[part] = self._refill(part, rule, frame, spacing, rule.drop, limit)
+        rival = Rule(patches, rule.drop)
+        # A frame that looks smooth because it has lost mass is no better.
+        return rival if rival.closed and rival.log_evidence > rule.log_evidence - 0.3 else None
 
     def extended(self, rule: Rule, growth: int) -> Rule:
         """A rule made without this ladder's emphasis, grown to cover it."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.solvers.grid.lattice.frame import Frame
+from bayesspec.solvers.grid.lattice.kinks import Kinks, pinched
 from bayesspec.solvers.grid.lattice.patch import Patch
 from bayesspec.solvers.grid.modes import triangular
 from bayesspec.solvers.grid.target import spread_evenly
@@ -13,9 +14,20 @@ from bayesspec.solvers.grid.target import spread_evenly
 # (scale, stretch) of one axis. Pinching crowds the nodes at the centre: a little for the neck of
 # a funnel, and a lot for a wall or a corner, which is then left with next to no mass.
 _PINCHES = ((1, 2.0), (0.1, 1.5), (1e-5, 2.0))
+_SHORT = 2.5  # a stretch
 
 
-def rival_frames(patch: Patch, roughest: int, *, whole: bool) -> list[Frame]:
+def fitted_frame(patch: Patch, kinks: Kinks) -> Frame:
+    """Shaped by the patch's covariance, with short stretches."""
+    frame = patch.lattice.frame
+    weights = np.exp(patch.log_masses - patch.log_masses.max())
+    drawn = np.searchsorted(np.cumsum(weights), weights.sum() * (np.arange(500) + 0.5) / 500)
+    offsets = patch.points[drawn] - patch.points[drawn].mean(axis=0)
+    moments = Frame.around(frame.centre, triangular(offsets.T / np.sqrt(len(drawn))))
+    return pinched(replace(moments, stretch=np.minimum(frame.stretch, _SHORT)), kinks)
+
+
+def rival_frames(patch: Patch, roughest: int, kinks: Kinks, *, whole: bool) -> list[Frame]:
     """Changes to the roughest axis; with `whole`, also to every axis at once."""
     frame = patch.lattice.frame
     is_roughest = np.arange(len(frame.centre)) == roughest
@@ -28,14 +40,10 @@ def rival_frames(patch: Patch, roughest: int, *, whole: bool) -> list[Frame]:
         for scale, stretch in _PINCHES
     ]
     if whole:
-        weights = np.exp(patch.log_masses - patch.log_masses.max())
-        drawn = np.searchsorted(np.cumsum(weights), weights.sum() * (np.arange(500) + 0.5) / 500)
-        offsets = patch.points[drawn] - patch.points[drawn].mean(axis=0)
-        moments = Frame.around(frame.centre, triangular(offsets.T / np.sqrt(len(drawn))))
-        short = np.minimum(frame.stretch, 2.5)
+        short = np.minimum(frame.stretch, _SHORT)
         rivals += [
             replace(frame, stretch=short),
-            replace(moments, stretch=short),
+            fitted_frame(patch, kinks),
             Frame(frame.centre, np.diag(np.diag(frame.factor)), short),
         ]
     return rivals
