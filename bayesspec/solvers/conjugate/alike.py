@@ -21,18 +21,20 @@ def condensed(rows: Sequence[Array], own_columns: int) -> tuple[Sequence[Array],
     """
     groups = rows[0].shape[-1]
     entries = np.concatenate([own.reshape(-1, groups) for own in rows])
-    is_own = np.concatenate([np.indices(own.shape[:-1])[-1].ravel() < own_columns for own in rows])
+    columns = [np.arange(own.size // groups) % own.shape[-2] for own in rows]
+    is_own = np.concatenate(columns) < own_columns
     mixed = np.flatnonzero(~is_own & entries.any(axis=1))
     few = max(len(mixed), 1)
     counts = np.ones(groups)
-    if groups <= few or not np.isfinite(entries).all():
+    classes = _classes(entries[is_own], larger_than=few) if groups > few else []
+    if not classes or not np.isfinite(entries).all():
         return rows, counts
-    for members in _classes(entries[is_own], larger_than=few):
+    for members in classes:
         kept = members[:few]
         entries[mixed[:, None], kept] = np.linalg.qr(entries[mixed[:, None], members].T, "r").T
         counts[members[few:]] = 0
         counts[kept[0]] += len(members) - few
-    parts = np.split(entries[:, counts > 0], np.cumsum([own.size // groups for own in rows])[:-1])
+    parts = np.split(entries[:, counts > 0], np.cumsum([len(own) for own in columns])[:-1])
     shaped = (part.reshape(*own.shape[:-1], -1) for part, own in zip(parts, rows, strict=True))
     return [np.ascontiguousarray(own) for own in shaped], counts[counts > 0]
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, clipped
 from bayesspec.solvers.grid.target import EPSILON, Density
 
 _STEP = 0.05  # of the differences, in sds
@@ -112,10 +112,10 @@ def _advance(
     cross = up[:, first] + up[:, second] - change[:, 2 * k :]
     usable = np.isfinite(cross) & ~blocked[:, first] & ~blocked[:, second]
     curvature[:, second, first] = np.where(usable, cross, 0) / step**2
-    shrink = np.where(np.isfinite(bend), np.clip(np.abs(bend) / step**2, 1, 1e8), 100)
+    shrink = np.where(np.isfinite(bend), clipped(np.abs(bend) / step**2, 1, 1e8), 100)
     curvature[:, range(k), range(k)] = np.where(blocked, shrink, bend / step**2)
 
-    values, vectors = np.linalg.eigh(np.clip(curvature, -1e200, 1e200))
+    values, vectors = np.linalg.eigh(clipped(curvature, -1e200, 1e200))
     scales = 1 / np.sqrt(np.maximum(np.abs(values), _MOST_GROWTH**-2))
     whitening = vectors * scales[:, None]
     bases = bases @ whitening
