@@ -17,6 +17,7 @@ from bayesspec.solvers.conjugate.terms import NORMALS, as_normal
 from bayesspec.solvers.coordinates import Coordinates
 
 _SHARES = np.array([0.03, 0.3, 1])
+_MOST_KINKS = 64  # in several dimensions, where only one that stands alone is of use
 
 
 def root(expr: Expr, name: str) -> Expr | None:
@@ -85,7 +86,9 @@ def kinks(coordinates: Coordinates, factors: Sequence[Factor]) -> Array:
     columns = np.arange(coordinates.dimension)
     found, zeros = [np.empty((0, len(columns)))], breaks(factors)
     for name, (first, whole) in coordinates.own().items() if zeros else ():
-        roots = _all_roots(zeros, name)
+        roots = np.unique(_all_roots(zeros, name))
+        if len(columns) > 1 and len(roots) > _MOST_KINKS:
+            continue
         for column in columns[coordinates.axes[name].columns]:
             u = whole.element(column - first).coordinate(roots)
             found.append(np.where(columns == column, np.unique(u[np.isfinite(u)])[:, None], np.nan))
