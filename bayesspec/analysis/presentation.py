@@ -42,7 +42,7 @@ def _numbers(summary: Summary, quantiles: list[float], brief: bool) -> list[Fiel
     names = [*CENTRAL, "error"]
     summary.work_out([*names, *asked])
     if not brief:
-        optional = () if law.discrete else STATED
+        optional = [] if law.discrete else [x for x in STATED if summary.stated(x) is not None]
         summary.work_out(["mode", *optional])
         names += ["mode", *[x for x in optional if not np.isnan(summary.fields[x]).all()]]
     width = law.shape[1]
@@ -93,11 +93,11 @@ def _add_central_values(summary: Summary, found: list[Fields]) -> None:
 
 def _add_shape(summary: Summary, found: list[Fields]) -> None:
     law, level, described = summary.law, summary.level, summary.described()
-    ends = None if law.discrete else summary.shape.region(level)
+    ends = None if law.discrete else summary.shape.region(level)[:, 0].T.tolist()
     for k, own in enumerate(found):
         if ends is not None:
             atoms = sorted((float(x[0, k]), float(p[0, k])) for x, p in law.atoms if p[0, k] > 0)
-            own["hdi"] = _intervals(ends[:, 0, k], atoms, level)
+            own["hdi"] = _intervals(ends[k], atoms, level)
             if atoms:
                 own["atoms"] = [{"value": x, "probability": min(p, 1.0)} for x, p in atoms]
         elif law.table is not None:
@@ -120,15 +120,15 @@ def _plain(described: Any, element: int) -> Any:
 
 
 def _intervals(
-    ends: Array, atoms: list[tuple[float, float]], level: float
+    ends: list[float], atoms: list[tuple[float, float]], level: float
 ) -> list[list[float | None]]:
     """Atoms come first, since their density is infinite."""
-    pairs = ends[~np.isnan(ends)]
-    intervals = pairs[: len(pairs) // 2 * 2].reshape(-1, 2).tolist()
+    known = [end for end in ends if not math.isnan(end)]
+    intervals = list(zip(known[::2], known[1::2], strict=False))
     total = 0.0
     for value, chance in sorted(atoms, key=lambda atom: -atom[1]):
         if total < level and chance > SLIGHT and not any(a <= value <= b for a, b in intervals):
-            intervals.append([value, value])
+            intervals.append((value, value))
         total += chance
     return [[finite(a), finite(b)] for a, b in sorted(intervals)]
 

@@ -94,7 +94,7 @@ class Summary:
             errors = [*self.errors, *([law.table.error] if law.table else [])]
             found = np.fmax.reduce(np.broadcast_arrays(*errors))
         elif name in STATED:
-            found = self._stated(name)
+            found = self.stated(name)
         elif kind in BY_VALUE and law.table is not None:
             values = [self.label(value) for value in law.table.values]
             absent = np.full(law.table.log.shape[1:], 0.0 if kind == "probabilities" else np.nan)
@@ -128,7 +128,7 @@ class Summary:
             return None
         return closed.describe()
 
-    def _stated(self, name: str) -> Array | None:
+    def stated(self, name: str) -> Array | None:
         expr, elements = self.law.expr, None
         match expr:
             case Call(op="take", args=(whole, Constant(value=positions))):

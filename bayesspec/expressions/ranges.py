@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesspec.expressions.evaluate import OPERATIONS
 from bayesspec.expressions.structure import LOGIC
-from bayesspec.expressions.tree import Call, Constant, Expr
+from bayesspec.expressions.tree import Call, Constant, Expr, number
 
 Range = tuple[float, float]
 EVERYTHING: Range = (-math.inf, math.inf)
@@ -17,13 +17,14 @@ RISING = {"exp", "expm1", "log", "log1p", "log10", "log2", "sqrt", "logit", "inv
 
 def value_range(expr: Expr, ranges: Mapping[str, Range]) -> Range:
     """Bounds that the expression stays within, by interval arithmetic."""
-    if isinstance(expr, Constant):
-        known = expr.value[~np.isnan(expr.value)]
-        return (float(known.min()), float(known.max())) if known.size else EVERYTHING
-    if not isinstance(expr, Call):
+    if isinstance(expr, Call):
+        low, high = _combined_range(expr.op, [value_range(arg, ranges) for arg in expr.args])
+    elif not isinstance(expr, Constant):
         return ranges.get(expr.identity, EVERYTHING)
-    spans = [value_range(arg, ranges) for arg in expr.args]
-    low, high = _combined_range(expr.op, spans)
+    elif (only := number(expr)) is not None:
+        low = high = only
+    else:
+        low, high = (pick.reduce(expr.value, None, initial=np.nan) for pick in (np.fmin, np.fmax))
     return (
         -math.inf if math.isnan(low) else float(low),
         math.inf if math.isnan(high) else float(high),

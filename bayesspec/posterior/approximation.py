@@ -10,6 +10,7 @@ from scipy import special
 from bayesspec.arrays import Array, clipped
 from bayesspec.posterior.blends import Blend
 from bayesspec.posterior.chart import Chart, invert, probit
+from bayesspec.posterior.cloud import pooled
 from bayesspec.posterior.pieces import Atoms, Piece
 from bayesspec.posterior.roots import gather, joined
 
@@ -25,7 +26,7 @@ class Approximation:
 
     def measure(self, x: Array, upper: bool = False, density: bool = False) -> tuple[Array, Array]:
         tails, pdfs = zip(*[own.in_chunks(x, upper, density) for own in self.pieces], strict=True)
-        tail = reduce(np.add, [t[0] if len(t) == 1 else t.mean(axis=0) for t in tails])
+        tail = reduce(np.add, map(pooled, tails))
         return tail, reduce(np.add, pdfs)
 
     def log_density(self, x: Array) -> Array:

@@ -1,7 +1,7 @@
 """Weighted nodes over a part's sources, and the schemes by which they can be laid."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -76,12 +76,14 @@ class Cloud:
         }
 
     def grown(self, values: Values, weight: Array, depth: Array | float = 0.0) -> Cloud:
-        return replace(
-            self,
-            values={**self.values, **values},
-            weight=self.weight * weight,
-            depth=np.fmax(self.depth, depth),
+        weight, depth = self.weight * weight, np.fmax(self.depth, depth)
+        return Cloud(
+            {**self.values, **values}, weight, depth, self.replicated, self.exact, self.line
         )
+
+
+def pooled(replicates: Array) -> Array:
+    return replicates[0] if len(replicates) == 1 else replicates.mean(axis=0)
 
 
 def spread(replicates: Array) -> Array:

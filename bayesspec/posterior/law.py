@@ -220,7 +220,7 @@ class Law:
         low, high = self.ends
         guess = self._points(probit(p))
         accuracy, stragglers = self.posterior.accuracy, self.posterior.accuracy.stragglers
-        precision = 1e-11 if self._inherited <= 1e-13 else self._aim / 300
+        precision = 1e-11 if self._inherited <= 1e-13 else self._aim / 30
         latest: dict[tuple[Part, Scheme, int], Piece] = {}
 
         def compute(schemes: tuple[Scheme, ...], level: int) -> Estimate:
@@ -248,7 +248,7 @@ class Law:
         estimate = refine(self.posterior, self.parts, self._schemes, compute)
         self.met, self._best = self.met & estimate.met, estimate.detail
         is_sampled = any(isinstance(x, Blend) and x.cloud.replicated for x in self._best.pieces)
-        ample = tolerances(self.posterior, self.parts, True)[0] if is_sampled else self._aim / 30
+        ample = tolerances(self.posterior, self.parts, True)[0] if is_sampled else self._aim / 2
         if not self._charts and estimate.excess(ample).max() <= 1:
             self._best = estimate.detail.coarser()  # it is ample for the mode and the region
         self._reached = float(estimate.excess(1).min())

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from bayesspec.expressions.evaluate import Values, evaluate, fold
 from bayesspec.expressions.kinks import changes_sign, denominator
 from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import LinearForm, linear_form
-from bayesspec.expressions.tree import Call, Expr, Name, walk
+from bayesspec.expressions.tree import ONE, Call, Expr, add, walk
 from bayesspec.families import Family
 from bayesspec.posterior.builder import Builder
-from bayesspec.posterior.cloud import SLIGHT, Cloud, Scheme, spread
+from bayesspec.posterior.cloud import SLIGHT, Cloud, Scheme, pooled, spread
 from bayesspec.posterior.poles import Pole, continued, poles_of
 from bayesspec.posterior.refinement import Estimate, inherited_error, refine
 from bayesspec.posterior.rules import continuous_rule
@@ -56,13 +56,13 @@ class _Linear:
     def plain_moments(self, values: Values) -> tuple[Array, Array]:
         mean, variance = evaluate(self.form.offset, values), np.zeros(())
         for name, draw in self.draws.items():
-            scale = sum(
-                evaluate(c, values) for c, target in self.form.terms if target == Name(name)
-            )
+            coefficient = add(*[c for c, target in self.form.terms if target.identity == name])
             dist = draw.make(values)
-            idle = np.equal(scale, 0)
-            mean = mean + np.where(idle, 0, scale * dist.mean())
-            variance = variance + np.where(idle, 0, np.square(scale) * dist.variance())
+            own = dist.mean(), dist.variance()
+            if coefficient != ONE:
+                idle = (scale := evaluate(coefficient, values)) == 0
+                own = np.where(idle, 0, scale * own[0]), np.where(idle, 0, scale * scale * own[1])
+            mean, variance = mean + own[0], variance + own[1]
         return mean, variance
 
     def is_undefined(self, values: Values) -> Array:
@@ -83,10 +83,10 @@ class _Linear:
             np.isnan(variance), lacking, variance
         )
 
-    def sizes(self, values: Values, centre: Array | float = 0.0) -> Array:
-        """Roughly E|x| given the values; squared, it is roughly the second moment."""
-        mean, variance = self.moments(values)
-        return np.abs(mean - centre) + np.sqrt(np.where(np.isnan(variance), 0, variance))
+
+def _sizes(mean: Array, variance: Array) -> Array:
+    """Roughly E|x|; squared, it is roughly the second moment."""
+    return np.abs(mean) + np.sqrt(np.fmax(variance, 0))
 
 
 def _linear(part: Part) -> _Linear:
@@ -146,27 +146,31 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
         ).build()
         return cloud, *linear.terms(cloud.values)
 
+    @cache
     def summed(schemes: tuple[Scheme, ...], level: int) -> Array:
         terms = [
             at(linear, scheme, max(level, 0) if scheme.random else level)
             for linear, scheme in zip(linears, schemes, strict=True)
         ]
-        mass = sum(cloud.total(1.0) for cloud, _, _ in terms)
-        mean = sum(cloud.total(m) for cloud, m, _ in terms) / mass
-        centre = np.mean(mean, axis=0)
-        variance = sum(cloud.total(v + (m - centre) ** 2) for cloud, m, v in terms) / mass
-        sd = np.sqrt(np.maximum(variance, 0))
-        return np.concatenate([x + np.zeros(shape) for x in np.broadcast_arrays(mean, sd)], axis=1)
+        mass = reduce(np.add, [cloud.total(1.0) for cloud, _, _ in terms])
+        mean = reduce(np.add, [cloud.total(m) for cloud, m, _ in terms]) / mass
+        centre = pooled(mean)
+        squares = reduce(np.add, [cloud.total(v + (m - centre) ** 2) for cloud, m, v in terms])
+        both = np.empty((len(mass), 2, *shape))
+        both[:, :1], both[:, 1:] = mean, np.sqrt(np.maximum(squares / mass, 0))
+        return both
 
     def compute(schemes: tuple[Scheme, ...], level: int) -> Estimate:
         fine = summed(schemes, level)
-        value, error = fine.mean(axis=0), spread(fine)
+        value, error = pooled(fine), spread(fine)
         clouds = [at(x, scheme, level)[0] for x, scheme in zip(linears, schemes, strict=True)]
         if not all(cloud.exact or cloud.replicated for cloud in clouds):
-            error = error + 2 * np.abs(value - summed(schemes, level - 1).mean(axis=0))
+            error = error + 2 * np.abs(value - pooled(summed(schemes, level - 1)))
         found = exists & np.isfinite(value)
         for linear, cloud in zip(linears, clouds, strict=True) if unbounded else ():
             for probe in _probes(linear) if cloud.replicated else [cloud]:
+                if not np.count_nonzero(probe.depth):
+                    continue
                 converges, beyond = _tails(linear, probe)
                 found &= converges
                 beyond = beyond + np.zeros(shape)
@@ -206,13 +210,17 @@ def _widened(linear: _Linear) -> tuple[_Linear, Array]:
     parents = replace(
         part, sources=tuple(s for s in part.sources if s not in linear.draws.values())
     )
-    centre = without_nan(linear.moments(parents.typical())[0])
     linear = replace(linear, poles=poles_of(linear.plain_moments, parents))
+    centre: Array | None = None
 
     def sizes(source: Integrated, points: Array) -> Array:
-        size = linear.sizes(parents.typical({source: points}), centre)
-        size = np.broadcast_to(size, (len(points), 1, 1, part.width)).reshape(len(points), -1)
-        return np.where(np.isnan(size := np.hstack([size, size**2])), 0, size)
+        nonlocal centre
+        zeros = np.zeros((len(points), 1, 1, part.width))
+        mean, variance = linear.moments(parents.typical({source: points}))
+        if centre is None:  # the first points run through the bulk
+            centre = without_nan((mean + zeros)[source.innermost(points)])
+        size = np.fmax(_sizes(mean - centre, variance), zeros).reshape(len(points), -1)
+        return np.concatenate([size, size * size], axis=1)
 
     sources = list(part.sources)
     for position, source in enumerate(sources):
@@ -243,9 +251,7 @@ def _tails(linear: _Linear, cloud: Cloud) -> tuple[Array, Array]:
 
     The last half of the rule's depth is compared with the quarter before it.
     """
-    if np.all(cloud.depth == 0):
-        return np.array(True), np.zeros((2, 1, 1))
-    size = linear.sizes(cloud.values)
+    size = _sizes(*linear.moments(cloud.values))
     size = np.where(np.isnan(size) | (cloud.weight == 0), 0, size)
     usual = np.exp(
         cloud.total(np.log(np.clip(size, 1e-300, 1e300)) * (size > 0)) / cloud.total(size > 0)

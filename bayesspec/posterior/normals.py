@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from itertools import product
 
 import numpy as np
 
@@ -50,13 +51,12 @@ class Atom:
 
 
 def covariance(first: list[Loading], second: list[Loading]) -> Array:
-    total = np.zeros(())
-    for a in first:
-        for b in second:
-            if a.space == b.space:
-                shared = np.einsum("...i,...i->...", a.weights, b.weights)
-                total = total + (shared if a.members is None else shared * (a.members == b.members))
-    return total
+    terms = []
+    for a, b in product(first, second):
+        if a.space == b.space:
+            shared = np.einsum("...i,...i->...", a.weights, b.weights)
+            terms.append(shared if a.members is b.members else shared * (a.members == b.members))
+    return reduce(np.add, terms) if terms else np.zeros(())
 
 
 @dataclass(frozen=True)

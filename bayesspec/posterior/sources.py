@@ -126,6 +126,11 @@ class Integrated:
             del recent[next(iter(recent))]
         return recent[key][1]
 
+    def innermost(self, points: Array) -> int:
+        """Which of some points is nearest to the mean."""
+        centre, axes = self.centre_and_axes
+        return int((np.abs(points - centre) @ (1 / np.diag(axes))).argmin())
+
     def across(self, axis: int) -> Array:
         """The mean point, between two that lie a standard deviation off along one of its lines."""
         centre, axes = self.centre_and_axes
