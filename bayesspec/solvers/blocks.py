@@ -55,6 +55,10 @@ class Block(ABC):
         """Whether a numerical block found itself too coarse at these nodes, and changed."""
         return False
 
+    def extended(self, values: Values) -> bool:
+        """Whether a block found its range too short at these outermost nodes, and changed."""
+        return False
+
 
 def refuse_improper(bad: Array, variable: Variable, why: str) -> None:
     """`bad` is (..., batch, element)."""

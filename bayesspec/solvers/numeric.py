@@ -195,4 +195,8 @@ class Density:
         values = self.coordinates.values(nodes.points[chosen, None, :])
         weights = np.full(count, 1 / count)
         changed = [block.refined(values, weights, grid.tolerance) for block in numerical]
-        return any(changed)
+        points = nodes.points[nodes.weights >= min(grid.tolerance / 1000, nodes.weights.mean())]
+        rim = self.coordinates.values(
+            points[[*points.argmin(axis=0), *points.argmax(axis=0)], None]
+        )
+        return any(changed + [block.extended(rim) for block in numerical])

@@ -10,7 +10,7 @@ from bayesspec.solvers.blocks import Block, Refusal, target_of
 from bayesspec.solvers.conjugate.dirichlet import dirichlet_block
 from bayesspec.solvers.conjugate.linear import MAX_SHARED, LinearNormal, is_linear
 from bayesspec.solvers.conjugate.scalar import scalar_block
-from bayesspec.solvers.groups import GroupRule
+from bayesspec.solvers.groups import GroupRule, GroupSum
 from bayesspec.solvers.problem import Problem
 from bayesspec.solvers.subsets.block import subsets_block
 
@@ -109,11 +109,9 @@ def _own_block(
         )
     is_plain = not improper_form(prior.dist) and (variable.discrete or not has_atoms(prior.dist))
     many = sizes[variable.name] > (2 if pooled else MOST_UNROLLED)
-    return (
-        GroupRule(variable, prior, uses, sizes)
-        if is_plain and (many or variable.discrete)
-        else block
-    )
+    if not is_plain or not (many or variable.discrete):
+        return block
+    return (GroupSum if variable.discrete else GroupRule)(variable, prior, uses, sizes)
 
 
 def has_atoms(dist: Dist) -> bool:

@@ -2,5 +2,6 @@
 
 from bayesspec.solvers.groups.block import GroupRule
 from bayesspec.solvers.groups.peaks import climb
+from bayesspec.solvers.groups.sums import GroupSum
 
-__all__ = ["GroupRule", "climb"]
+__all__ = ["GroupRule", "GroupSum", "climb"]

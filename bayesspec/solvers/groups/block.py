@@ -23,20 +23,40 @@ _FEW_GROUPS = 60
 _FIRST_GAPS = (1e-9, 1e-9, 1e-6, 1e-6, 1e-4)  # by the number of parents, as the tolerance goes
 
 
-class GroupRule(Block, Closed):
+class GroupBlock(Block, Closed):
     numerical = one_at_a_time = True
 
     def __init__(
         self, variable: Variable, prior: Factor, uses: Sequence[Factor], sizes: Mapping[str, int]
     ) -> None:
         self.name, self.size = variable.name, len(variable.elements or ())
-        self.factors, self.discrete = [prior, *uses], variable.discrete
+        self.factors = [prior, *uses]
         self.parents = frozenset().union(*[factor.names for factor in self.factors]) - {self.name}
-        self.method = "a sum for each group" if self.discrete else "a rule for each group"
         self._effects = partial(Effects, variable, prior, uses, sizes)
         # Groups with the same prior and the same data have the same integral.
         self._firsts, self._kinds = kinds_of(prior, uses, sizes)
         self._counts = np.bincount(self._kinds)
+
+    @cached_property
+    def _distinct(self) -> Effects:
+        return self._effects(self._firsts if len(self._firsts) < self.size else None)
+
+    def _some(self, elements: Array) -> Effects:
+        if not np.array_equal(np.unique(elements), elements):
+            raise TooWide
+        return self._effects(elements)
+
+    def steps(self) -> dict[str, Step]:
+        return {self.name: self}
+
+
+class GroupRule(GroupBlock):
+    method = "a rule for each group"
+
+    def __init__(
+        self, variable: Variable, prior: Factor, uses: Sequence[Factor], sizes: Mapping[str, int]
+    ) -> None:
+        super().__init__(variable, prior, uses, sizes)
         self._dimension = sum(sizes.get(name, 1) for name in self.parents)
         # One parent is integrated a hundred times more finely than several are.
         self._is_fine = self._dimension < 2
@@ -46,10 +66,6 @@ class GroupRule(Block, Closed):
         # Over a lattice, a corner makes every rule converge slowly, and each node is costly.
         self.bulk = 20 if self._distinct.corners and not self._is_fine else 1
 
-    @cached_property
-    def _distinct(self) -> Effects:
-        return self._effects(self._firsts if len(self._firsts) < self.size else None)
-
     @property
     def width(self) -> int:  # type: ignore[override]
         rows = self._distinct.rows
@@ -57,18 +73,12 @@ class GroupRule(Block, Closed):
             return 48 * max(rows, 10)
         return (4 if self.level < 0 else 6) * rows
 
-    def steps(self) -> dict[str, Step]:
-        return {self.name: self}
-
     def log_evidence(self, values: Values) -> Array:
-        own = self._distinct
-        log = own.summed(values)[1] if self.discrete else own.log_totals(values, self.level)
+        log = self._distinct.log_totals(values, self.level)
         return np.fmax((log * self._counts).sum(axis=-1, keepdims=True), -np.inf)
 
     def check_proper(self, values: Values) -> None:
         """Also picks a first rule."""
-        if self.discrete:
-            return
         (own := self._distinct).survey(values)
         # Few groups leave the parent so free that a few nodes cannot stand for them all.
         is_doubtful = self._is_fine and self.size <= _FEW_GROUPS
@@ -85,8 +95,6 @@ class GroupRule(Block, Closed):
             self.level = next(close, self._first_adaptive)
 
     def refined(self, values: Values, weights: Array, tolerance: float) -> bool:
-        if self.discrete:
-            return False
         own, first = self._distinct, self.level
         best = own.log_totals(values, _FINEST + 1)
         while True:
@@ -101,19 +109,14 @@ class GroupRule(Block, Closed):
 
     def conditional(self, values: Values, elements: Array | None) -> Distribution:
         assert elements is not None
-        distinct = np.unique(elements)
         level = self.level + 2  # a cdf needs twice the nodes that an integral does
         if len(elements) > 1:
             nodes = (24 + 8 * level) / 0.7**level if self.level < ADAPTIVE else 1000
             entries = np.prod(self._distinct.shape(values)[:-1]) * len(elements) * nodes
             if entries > MOST_TABULATED:
                 raise TooWide(entries / MOST_TABULATED * 1.5)
-            if not np.array_equal(distinct, elements):
-                raise TooWide
-        own = self._effects(distinct)
-        if self.discrete:
-            return own.summed(values)[0]
-        own.data_alone = self._distinct.data_alone[..., self._kinds[distinct]]
+        own = self._some(elements)
+        own.data_alone = self._distinct.data_alone[..., self._kinds[elements]]
         own.surveyed_at = self._distinct.surveyed_at
         if self.level < ADAPTIVE:
             tabulated = own.tabulated(values, level, max(self.level, 0))[0]

@@ -9,17 +9,17 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import LARGEST, Array, log_sum, without_nan
+from bayesspec.arrays import LARGEST, Array, without_nan
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.structure import LinearForm
 from bayesspec.expressions.tree import INFINITY, MINUS_INFINITY
-from bayesspec.families import Categorical, Distribution
+from bayesspec.families import Distribution
 from bayesspec.model.factors import Factor
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Variable
 from bayesspec.model.support import support
 from bayesspec.posterior.interpolated import Interpolated, stretch
-from bayesspec.posterior.rules import leading, listed_values
+from bayesspec.posterior.rules import leading
 from bayesspec.posterior.transforms import Bijection, between
 from bayesspec.solvers.blocks import CHUNK, Totals, in_chunks, positions_of, target_of
 from bayesspec.solvers.elements import some_elements
@@ -192,11 +192,3 @@ class Effects:
         heights = np.exp(logs - top)
         log_total = top + np.log(heights.sum(axis=0) * step * scale)
         return Interpolated(heights, step, centre, scale, bijection, knots=2), log_total
-
-    def summed(self, values: Values) -> tuple[Distribution, Array]:
-        prior, shape = instantiate(self.prior.dist, values), self.shape(values)
-        x = listed_values(prior, np.ones(shape, dtype=bool), 10_000)
-        x = np.unique(x).reshape(-1, *(1,) * len(shape))
-        log = prior.logpdf(x) + self.log_likelihood(values, x + np.zeros(self.size))
-        total = log_sum(log, 0)
-        return Categorical(np.moveaxis(np.exp(log - total), 0, -1), x.ravel()), total
