@@ -7,13 +7,14 @@ integrals change places: each of its quantiles is followed along the line, to wh
 import numpy as np
 from scipy import special
 
-from bayesspec.arrays import Array, clipped
+from bayesspec.arrays import Array
 from bayesspec.posterior.blends import blend
 from bayesspec.posterior.builder import MOST_AT_ONCE
 from bayesspec.posterior.cloud import Cloud
 from bayesspec.posterior.grid import Lines
 from bayesspec.posterior.limits import TooFine, TooWide
 from bayesspec.posterior.pieces import Piece
+from bayesspec.posterior.roots import unit_root
 from bayesspec.posterior.rules import leading
 from bayesspec.posterior.sinc import serial_product
 from bayesspec.posterior.sources import Draw, Integrated, Part
@@ -92,7 +93,7 @@ class Funnel(Piece):
         score, step, probe, element = np.nonzero(here != ahead)
         node = self.steps[step]
         near = self.paths[score[:, None], node[:, None] + _STENCIL, element[:, None]]
-        share, slope = _crossing(near - x[probe, element, None])
+        share, slope = unit_root(serial_product(near - x[probe, element, None], _TO_QUINTIC).T)
         line, t = self.line[node], self.place[node] + share
 
         def total(values: Array) -> Array:
@@ -117,15 +118,3 @@ def _nodes(lines: Lines) -> tuple[Array, Array, Array]:
     )
     line, column = np.nonzero((places >= first) & (places <= last) & has_mass.any(axis=1)[:, None])
     return line, places[column], masses[line, column]
-
-
-def _crossing(values: Array) -> tuple[Array, Array]:
-    """How far into its middle step the quintic through each row is zero, and its slope there."""
-    coefficients = serial_product(values, _TO_QUINTIC).T
-    share = values[:, 2] / (values[:, 2] - values[:, 3])
-    for _ in range(3):
-        value, slope = coefficients[-1], np.zeros(())
-        for coefficient in coefficients[-2::-1]:
-            value, slope = value * share + coefficient, slope * share + value
-        share = clipped(share - value / slope, 0, 1)
-    return share, slope

@@ -60,6 +60,20 @@ def solve(f: Function, a: Array, b: Array, fa: Array, fb: Array, precision: floa
     return root
 
 
+def unit_root(coefficients: Array) -> tuple[Array, Array]:
+    """Where polynomials, constant term first, are zero between 0 and 1; and their slopes there."""
+    rise = coefficients[1:].sum(axis=0)
+    root = np.fmax(np.fmin(-coefficients[0] / rise, 1), 0)
+    for _ in range(8):
+        value, slope = coefficients[-1], np.zeros(())
+        for coefficient in coefficients[-2::-1]:
+            value, slope = value * root + coefficient, slope * root + value
+        before, root = root, clipped(root - np.where(slope * rise > 0, value / slope, 0), 0, 1)
+        if not np.count_nonzero(np.abs(root - before) > 1e-6):
+            break
+    return root, slope
+
+
 def first_true(mask: Array) -> tuple[Array, Array]:
     """Along axis 0, the positions of the true entries, padded; and which of those are real."""
     count = int(mask.sum(axis=0).max(initial=0))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import sici
 
 from bayesspec.arrays import Array
+from bayesspec.posterior.roots import unit_root
 
 _LONGEST_BY_MATRIX = 96
 _SERIAL_MULTIPLICATIONS = 200_000
@@ -64,16 +65,7 @@ class SincLines:
         knot = np.minimum(np.maximum(after - 1, 0), knots - self._knots - 1)
         coefficients = self._quintic(line, knot / self._knots)[0]
         coefficients[0] -= p
-        s = np.fmax(np.fmin(coefficients[0] / (coefficients[0] - coefficients.sum(axis=0)), 1), 0)
-        for _ in range(8):
-            value, slope = coefficients[5], np.zeros(())
-            for coefficient in coefficients[4::-1]:
-                value, slope = value * s + coefficient, slope * s + value
-            step = np.where(slope > 0, value / slope, 0)
-            s = np.minimum(np.maximum(s - step, 0), 1)
-            if not np.count_nonzero(np.abs(step) > 1e-6):
-                break
-        return (knot + s) / self._knots
+        return (knot + unit_root(coefficients)[0]) / self._knots
 
     @cached_property
     def _ranks(self) -> Array:
