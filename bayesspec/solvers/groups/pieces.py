@@ -12,7 +12,7 @@ from numpy.polynomial import legendre
 
 from bayesspec.arrays import Array, log_sum, without_nan
 from bayesspec.families import Distribution
-from bayesspec.posterior.roots import solve
+from bayesspec.posterior.roots import gather, solve
 from bayesspec.posterior.rules import leading
 from bayesspec.posterior.transforms import Bijection
 from bayesspec.solvers.groups.peaks import Curve
@@ -20,6 +20,8 @@ from bayesspec.solvers.groups.peaks import Curve
 ORDER = 16
 _NODES, _WEIGHTS = legendre.leggauss(ORDER)
 _TO_SERIES = (legendre.legvander(_NODES, ORDER - 1) * (np.arange(ORDER) + 0.5)).T  # from masses
+_MARKS = np.concatenate([[-1], _NODES, [1]])
+_AT_MARKS = legendre.legvander(_MARKS, ORDER)
 _CORE = 2.0  # in t: seven sds of a normal, which one piece can hold
 _REACH = 36.0  # in t: far enough for a Cauchy tail
 _MOST_SPLITS = 48
@@ -155,16 +157,14 @@ class Piecewise(Distribution):
         place = 2 * (np.arcsinh((u - knot) / scale) - low) / (high - low) - 1
         return piece, without_nan(place).clip(-1, 1)
 
-    def _below(self, piece: Array, place: Array) -> Array:
-        inside = legendre.legval(place, self._integrals[:, piece], tensor=False)
-        inside = np.where(self._spans[1, piece] > 0, inside, self._totals[piece] - inside)
-        return np.clip(self._before[piece] + inside, 0, 1)
-
     def support(self) -> tuple[Array, Array]:
         return self.bijection.value(np.array(-np.inf)), self.bijection.value(np.array(np.inf))
 
     def cdf(self, x: Array) -> Array:
-        return self._below(*self._located(self.bijection.coordinate(x)))
+        piece, place = self._located(self.bijection.coordinate(x))
+        inside = legendre.legval(place, self._integrals[:, piece], tensor=False)
+        inside = np.where(self._spans[1, piece] > 0, inside, self._totals[piece] - inside)
+        return np.clip(self._before[piece] + inside, 0, 1)
 
     def sf(self, x: Array) -> Array:
         return 1 - self.cdf(x)
@@ -181,13 +181,19 @@ class Piecewise(Distribution):
     def quantile(self, p: Array, q: Array | None = None) -> Array:
         p = np.clip(p, 1e-10, 1 - 1e-10)
         piece = self._last_at_most(self._before, p)
-
-        def excess(place: Array) -> Array:
-            return self._below(piece, place) - p
-
-        end = np.ones(piece.shape)
-        place = solve(excess, -end, end, excess(-end), excess(end), 1e-10)
         knot, scale, low, high = self._spans[:, piece]
+        inside = p - self._before[piece]
+        series = self._integrals[:, piece]
+        series[0] -= np.where(scale > 0, inside, self._totals[piece] - inside)
+        # The series is steep and curved over a whole piece, but nearly straight between two marks.
+        excess = np.tensordot(_AT_MARKS, series, 1)
+        mark = np.clip((excess < 0).sum(axis=0) - 1, 0, len(_MARKS) - 2)
+        before, after = gather(excess, np.array([mark, mark + 1]))
+        place = solve(
+            lambda t: legendre.legval(t, series, tensor=False),
+            *(_MARKS[mark], _MARKS[mark + 1], np.minimum(before, 0), np.maximum(after, 0)),
+            1e-7,
+        )
         return self.bijection.value(knot + scale * np.sinh(low + (high - low) * (place + 1) / 2))
 
     @cached_property
