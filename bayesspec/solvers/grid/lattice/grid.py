@@ -10,7 +10,7 @@ from bayesspec.posterior.grid import REPLICATES, Grid, Lines, Marginal, Nodes
 from bayesspec.posterior.rules import sobol_scores
 from bayesspec.solvers.grid.accuracy import advise
 from bayesspec.solvers.grid.lattice.frame import Territories
-from bayesspec.solvers.grid.lattice.ladder import Ladder
+from bayesspec.solvers.grid.lattice.ladder import SHRINK, Ladder
 from bayesspec.solvers.grid.lattice.patch import Emphasis
 from bayesspec.solvers.grid.lattice.rule import Comparison, Rule
 from bayesspec.solvers.grid.lattice.scatter import scattered
@@ -110,12 +110,22 @@ class LatticeGrid(Grid):
     def scattered(self, level: int, seed: int) -> Nodes | None:
         if (level, seed) not in self._scattered:
             each = 2 ** (10 + level)
-            if level > 2 and REPLICATES * each > self._ladder.density.remaining:
+            count = REPLICATES * each
+            spare = self._ladder.density.remaining - count
+            if level > 2 and spare < 0:
                 return None
             scores = sobol_scores(self.dimension, each, seed, False)
-            rule = self._rules[self._base]
+            # Weights vary as the density does within a cell, so more points get smaller cells.
+            rule = self._finest_within(min(count, spare // 8))
             self._scattered[level, seed] = scattered(rule, scores, self._ladder.log_share)
         return self._scattered[level, seed]
+
+    def _finest_within(self, size: int) -> Rule:
+        """The finest rule of at most about this size, or else the one that met the tolerance."""
+        number = self._base
+        while self._rules[number].size / SHRINK**self.dimension <= size and self._rule(number + 1):
+            number += 1
+        return self._rules[number]
 
     def axes(self) -> Array:
         heaviest = max(self._rules[self._base].patches, key=lambda p: log_sum(p.log_masses))
