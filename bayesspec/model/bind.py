@@ -51,6 +51,7 @@ class Joint:
     counts: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # observed, missing
     # By prediction, the calls whose arguments only the posterior can show to be valid.
     doubts: Mapping[str, list[Doubt]] = field(default_factory=dict)
+    faint: Mapping[str, float] = field(default_factory=dict)  # see `Dataset`
 
 
 def _expressions(model: Model) -> Iterator[Expr | None]:
@@ -112,7 +113,9 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
         raise SpecError(*dict.fromkeys(problems))
     powers = _prior_powers(unknowns, records)
     doubted = _check_domains(model, unknowns, checker)
-    return Joint(records.size, unknowns, tuple(observations), known, powers, counts, doubted)
+    return Joint(
+        records.size, unknowns, tuple(observations), known, powers, counts, doubted, dataset.faint
+    )
 
 
 def _with_data(variable: Variable, known: Mapping[str, Expr]) -> Variable:

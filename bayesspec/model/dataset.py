@@ -9,6 +9,8 @@ from bayesspec.data import Table, inline_table, read_table
 from bayesspec.errors import KeyPath, SpecError, error
 from bayesspec.spec import FileSource, Source
 
+STACK = "solve once on all the data instead: a glob such as data: days/*.csv stacks the files"
+
 
 @dataclass(frozen=True)
 class Supply:
@@ -34,6 +36,8 @@ class Dataset:
     baselines: dict[str, str] = field(default_factory=dict)
     # By the columns of a `per`, the levels of an earlier result, which need no rows.
     earlier: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
+    # By parameter, the size up to which an earlier result's probabilities are only upper bounds.
+    faint: dict[str, float] = field(default_factory=dict)
 
     def find(self, name: str) -> tuple[int, str] | None:
         """The source and column for a name."""

@@ -13,10 +13,14 @@ from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Constant
 from bayesspec.model.axes import brief_list
 from bayesspec.model.bind import Joint
+from bayesspec.model.dataset import STACK
 from bayesspec.model.factors import Factor
 from bayesspec.model.inputs import refuse
+from bayesspec.model.instantiate import instantiate
+from bayesspec.model.ir import Variable
 from bayesspec.model.support import improper_form, ranges_of
 from bayesspec.posterior.limits import Stragglers
+from bayesspec.posterior.network import Network
 from bayesspec.posterior.schemes import EXACT
 from bayesspec.posterior.steps import Accuracy, Posterior
 from bayesspec.solvers.blocks import sizes_of
@@ -149,7 +153,21 @@ def fit(joint: Joint, settings: Settings) -> Fit:
     if impossible.any():
         mistake = _first_impossible(problem, settings) if joint.batch == 1 else _impossible(problem)
         refuse(impossible[:, None], lambda *_: mistake)
+    for name, faint in joint.faint.items():
+        _refuse_revived(joint.unknowns.get(name), faint, solved.network)
     return Fit(joint, settings, solved)
+
+
+def _refuse_revived(variable: Variable | None, faint: float, network: Network | None) -> None:
+    """A prior probability that is only an upper bound must not come to matter."""
+    if not variable or not network or variable.name not in network.domains or variable.dist.names:
+        return
+    name = variable.name
+    before = instantiate(variable.dist, {}).logpdf(network.domains[name][:, None, None])[..., 0]
+    revived = (np.exp(network.joint((name,))) * (before < np.log(1.001 * faint))).sum(axis=0)
+    message = f"the data favours values of {name} that were too unlikely for its earlier result"
+    mistake = Mistake("unsupported", f"{message} to record", variable.path, STACK)
+    refuse(revived[:, None] > EXACT, lambda *_: mistake)
 
 
 def _impossible(problem: Problem) -> Mistake:

@@ -178,6 +178,8 @@ class _Rewriter:
                 self.carried.notes.append(("not_carried", message))
         learned = saved.learned(source, element)
         self.taken.append((saved, source, element, name, path))
+        if learned.form["family"] == "Table":
+            self.dataset = replace(self.dataset, faint=self.dataset.faint | {name: saved.faint})
         space = self.spaces.get(name)
         if learned.form["family"] == "Dirichlet":
             if space:  # every level keeps its share, whether or not it is seen again

@@ -11,15 +11,19 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from bayesspec.analysis.presentation import MOST_LISTED
 from bayesspec.arrays import Array
 from bayesspec.data import Table, read_table
 from bayesspec.errors import SpecError, did_you_mean, error
 from bayesspec.families import FAMILIES
+from bayesspec.model.dataset import STACK
 from bayesspec.model.ir import Levels
 from bayesspec.result import Result
 from bayesspec.studies.handover import FROM_MOMENTS, leaves, map_numbers
 
-STACK = "solve once on all the data instead: a glob such as data: days/*.csv stacks the files"
+# The most that a value's probability can be if it is saved as zero, and if it is not listed.
+UNDERFLOWED, UNLISTED = 1e-300, 1e-16
+MOST_VALUES = 50_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Saved:
         if self.result.status != "ok" and not self.has_records:
             raise not_carried(f"the status of {shown} is {self.result.status}, not ok")
         self.spaces = (self.result.model and self.result.model.parameter_space) or {}
+        self.faint = UNDERFLOWED  # the most that was put in place of a lost probability
 
     def table(self, middle: str) -> Table:
         """The table that the result lists, or else the one in any format beside it."""
@@ -102,10 +107,26 @@ class Saved:
         if summary and summary.distribution and summary.distribution["family"] != "Categorical":
             return summary.distribution
         is_finite = "values" in space or {"lower", "upper"} <= space.keys()
-        chances = (summary and is_finite and summary.probabilities) or {}
-        if abs(sum(filter(None, chances.values())) - 1) > 1e-6:
+        listed = (summary and is_finite and summary.probabilities) or {}
+        if summary is None or abs(sum(filter(None, listed.values())) - 1) > 1e-6:
             raise self._not_closed(name)
+        logs = summary.log_bayes_factors or {}  # only an impossible value's is null
+        chances = {x: p or UNDERFLOWED * (logs.get(x, 0) is not None) for x, p in listed.items()}
+        if space.get("type") == "integer":
+            chances = self._whole_range(name, chances, int(space["lower"]), int(space["upper"]))
         return {"family": "Table", "values": list(chances), "p": list(chances.values())}
+
+    def _whole_range(
+        self, name: str, listed: dict[str, float], lower: int, upper: int
+    ) -> dict[str, float]:
+        """A long table lists only its likeliest values, but new data may favour the others."""
+        if len(listed) > upper - lower:
+            return listed
+        if upper - lower >= MOST_VALUES:
+            raise not_carried(f"{self.shown} lists only the likeliest values of {name}")
+        most = min(listed.values()) if len(listed) >= MOST_LISTED - 2 else UNLISTED
+        self.faint = max(self.faint, most)
+        return dict.fromkeys(map(str, range(lower, upper + 1)), most) | listed
 
     def _joined(self, name: str, forms: list[dict[str, Any]]) -> dict[str, Any]:
         """The elements' forms as one, whose numbers are arrays."""
@@ -149,7 +170,8 @@ class Saved:
     ) -> dict[str, Any]:
         family = form["family"]
         if family == "Table":
-            return form | {"p": [column(f"probabilities[{x}]") for x in form["values"]]}
+            saved = (column(f"probabilities[{x}]") for x in form["values"])
+            return form | {"p": [np.maximum(p, UNDERFLOWED) for p in saved]}
         if family not in FROM_MOMENTS:
             filled: dict[str, Any] = map_numbers(form, lambda _, path: path and column(path))
             return filled

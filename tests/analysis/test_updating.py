@@ -199,3 +199,26 @@ def test_a_spec_cannot_read_its_own_result(tmp_path):
     (tmp_path / "a.yaml").write_text('prior:\n  p: Posterior("a.json", p)\n')
     save(tmp_path / "a.yaml", tmp_path / "a.json")
     assert "own result" in solve(tmp_path / "a.yaml").errors[0].message
+
+
+@pytest.mark.parametrize("upper", [500, 2500])
+def test_probabilities_too_small_to_save_never_give_a_wrong_answer(tmp_path, upper):
+    def day(prior, y):
+        return {"prior": {"N": prior}, "sampling_model": {"y": "Normal(N, 1)"}, "data": {"y": y}}
+
+    save(day(f"DiscreteUniform(1, {upper})", 300), tmp_path / "old.json")
+    carried = f'Posterior("{tmp_path / "old.json"}")'
+    assert solve(day(carried, 302)).posterior["N"].mean == pytest.approx(301, rel=1e-12)
+    (refusal,) = solve(day(carried, 400)).errors  # the answer, 350, had a probability of e^-1250
+    assert refusal.code == "unsupported" and "stacks the files" in refusal.hint
+
+
+def test_a_label_saved_as_zero_fails_only_the_record_that_revives_it(tmp_path):
+    def day(prior, y):
+        model = {"y": "Normal(H == 'b', 0.02)"}
+        data = {"g": ["u", "v"], "y": y}
+        return {"prior": {"H": prior}, "sampling_model": model, "data": data, "for_each": "g"}
+
+    save(day({"a": 0.5, "b": 0.5}, [0, 0]), tmp_path / "old.json")
+    rows = solve(day(f'Posterior("{tmp_path / "old.json"}")', [0, 2])).side_tables["rows"]
+    assert rows["status"].to_list() == ["ok", "error"]
