@@ -17,6 +17,7 @@ from bayesspec.analysis.job import Job
 from bayesspec.analysis.paths import element_names
 from bayesspec.analysis.summaries import finite
 from bayesspec.errors import SpecError, did_you_mean, error
+from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.expressions.tree import Expr, Name
 from bayesspec.model.axes import brief_list
@@ -96,8 +97,9 @@ class _Estimator:
             float(likelihood.at(expr, maximum.on_boundary[None])[0]),
             maximum.standard_error(expr),
         )
-        if exact and maximum.is_plain:
-            mle = exact.count / exact.size
+        direct = exact if exact and exact.unit == expr else None
+        if direct and maximum.is_plain:
+            mle = direct.count / direct.size
         fields: Fields = dict(EMPTY)
         if likelihood.seconds(20 * maximum.d * len(profile.centres)) < 2 * SECONDS:
             interval = profile.interval(self.z**2 / 2)
@@ -114,15 +116,15 @@ class _Estimator:
             fields |= {"se": se, "wald": _pair(mle - self.z * se, mle + self.z * se)}
         elif math.isfinite(mle):
             self.notes["no_se", "there is no se of {}: the peak is not smooth"].append(name)
-        if exact and exact.family == "binomial":
-            counts = exact.law(exact.count / exact.size).quantile(
-                np.array([self.tail, 1 - self.tail])
-            )
-            fields["bootstrap"] = np.clip(counts / exact.size, *ends).tolist()
+        if direct and direct.family == "binomial":
+            resampled = direct.law(direct.count / direct.size)
+            counts = resampled.quantile(np.array([self.tail, 1 - self.tail]))
+            fields["bootstrap"] = np.clip(counts / direct.size, *ends).tolist()
         elif math.isfinite(mle):
             fields["bootstrap"] = self._bootstrap(name, expr, maximum, ends)
         if (null := self.nulls.get(name)) is not None and exact:
-            fields |= {"p_value": exact.p_value(null), "method": f"exact {exact.family}"}
+            p_value = exact.p_value(evaluate(exact.unit, {expr.identity: np.array(null)}).item())
+            fields |= {"p_value": p_value, "method": f"exact {exact.family}"}
         elif null is not None:
             fields |= _ratio_test(maximum.log - float(profile.log_at(np.array([null]))[0]))
             if null in ends:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesspec.analysis.classical.likelihood import Likelihood
+from bayesspec.arrays import LARGEST
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.structure import linear_form
-from bayesspec.expressions.tree import ONE, Expr, Name, add
+from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, add, walk
 from bayesspec.families import Binomial, Distribution, Poisson
 
 _AS_LIKELY = 1e-7  # outcomes this close in log probability are tied
@@ -19,6 +20,7 @@ class Tally:
     family: str  # binomial or Poisson
     count: float
     size: float  # trials, or exposure
+    unit: Expr  # the probability of each trial, or the rate for each unit of exposure
 
     def law(self, value: float) -> Distribution:
         return (
@@ -27,6 +29,8 @@ class Tally:
 
     def p_value(self, null: float) -> float:
         """The total chance of the outcomes that are no likelier than the one observed."""
+        if not 0 <= null <= (1 if self.family == "binomial" else LARGEST):
+            return 0.0  # as where the likelihood is zero
         law = self.law(null)
         height = float(law.logpdf(np.array(self.count))) + _AS_LIKELY
         peak = math.floor((self.size + 1) * null if self.family == "binomial" else self.size * null)
@@ -49,28 +53,47 @@ class Tally:
 
 
 def tally(likelihood: Likelihood, expr: Expr) -> Tally | None:
+    """Where every row has the same probability or rate, which depends on `expr` alone."""
     if (
         not isinstance(expr, Name)
         or likelihood.names != {expr.name}
+        or likelihood.dimension != 1
         or likelihood.blocks
-        or likelihood.discrete
     ):
         return None
-    families, count, size = set(), 0.0, 0.0
+    kinds, count, size = set(), 0.0, 0.0
     for factor in likelihood.factors:
-        dist = factor.dist
-        if dist.family in ("Bernoulli", "Binomial") and dist.args.get("p") == expr:
-            family, units = "binomial", dist.args.get("n", ONE)
-        elif dist.family == "Poisson" and (form := linear_form(dist.args["rate"], expr.names)):
-            family, units = "Poisson", add(*[coefficient for coefficient, _ in form.terms])
-            if np.any(evaluate(form.offset, {})):
-                return None
+        family, args = factor.dist.family, factor.dist.args
+        if family in ("Bernoulli", "Binomial"):
+            family, units = "binomial", args.get("n", ONE)
+            unit = args["p"] if "p" in args else Call("inv_logit", args["logit"])
+        elif family == "Poisson":
+            units, unit = _exposure_and_rate(args["rate"])
         else:
             return None
-        if units.names or factor.weight.names:
+        varies = any(isinstance(node, Constant) and node.value.size > 1 for node in walk(unit))
+        if varies or units.names or factor.weight.names:
             return None
-        families.add(family)
+        kinds.add((family, unit))
         rows = np.ones(factor.rows)
         count += float(factor.weigh(evaluate(factor.value, {}) * rows, {}).sum())
         size += float(factor.weigh(evaluate(units, {}) * rows, {}).sum())
-    return Tally(families.pop(), count, size) if len(families) == 1 and size > 0 else None
+    return Tally(family, count, size, unit) if len(kinds) == 1 and size > 0 else None
+
+
+def _exposure_and_rate(mean: Expr) -> tuple[Expr, Expr]:
+    match mean:
+        case _ if (form := linear_form(mean, mean.names)) and not evaluate(form.offset, {}).any():
+            return add(*[coefficient for coefficient, _ in form.terms]), Name(min(mean.names))
+        case Call(op="mul", args=(Constant() as scale, rest) | (rest, Constant() as scale)):
+            exposure, rate = _exposure_and_rate(rest)
+            return exposure * scale, rate
+        case Call(op="div", args=(rest, Constant() as scale)):
+            exposure, rate = _exposure_and_rate(rest)
+            return exposure / scale, rate
+        case Call(op="div", args=(Constant() as exposure, wait)):
+            return exposure, 1 / wait
+        case Call(op="exp", args=(Call(op="add", args=terms),)):
+            offset, log_rate = (add(*[x for x in terms if bool(x.names) == own]) for own in (0, 1))
+            return Call("exp", offset), Call("exp", log_rate)
+    return ONE, mean
