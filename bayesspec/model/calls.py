@@ -278,6 +278,9 @@ def _categorical(shares: Expr, levels: Levels, as_labels: bool = False) -> Compi
 
 def _family(name: str) -> Any:
     if (family := find_family(name)) is None:
+        if name.casefold() == "posterior":
+            hint = "give it a name in `prior`, and use that name here"
+            raise error("spec", "Posterior(...) can only be a prior", hint=hint, fragment=name)
         nearest = did_you_mean(name, [*FAMILIES, *COMBINATORS])
         hint = None if nearest else "`bayesspec families` lists them"
         raise error("spec", f"{name} is not a distribution{nearest}", hint=hint, fragment=name)

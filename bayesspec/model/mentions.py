@@ -26,14 +26,14 @@ def _texts(entry: Any) -> list[str]:
     return [text for text in texts if text.strip("0123456789.")]
 
 
-def _in_own_row(expr: Expr) -> frozenset[str]:
+def in_own_row(expr: Expr) -> frozenset[str]:
     """Less the names in lags, in reductions, and in what says how a row is censored."""
     if not isinstance(expr, Call) or not expr.names:
         return expr.names
     if expr.op in ACROSS_ROWS or (expr.op in ("min()", "max()") and len(expr.args) == 1):
         return frozenset()
     censors = expr.op.replace("_", "").casefold() == "censored()"
-    return frozenset().union(*map(_in_own_row, expr.args[:1] if censors else expr.args))
+    return frozenset().union(*map(in_own_row, expr.args[:1] if censors else expr.args))
 
 
 def mentioned(entry: Any, *, own_row: bool = False) -> set[str]:
@@ -41,7 +41,7 @@ def mentioned(entry: Any, *, own_row: bool = False) -> set[str]:
     names: set[str] = set()
     for text in _texts(entry):
         with suppress(SpecError):
-            names |= _in_own_row(parse(text)) if own_row else parse(text).names
+            names |= in_own_row(parse(text)) if own_row else parse(text).names
     return names
 
 

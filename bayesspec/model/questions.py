@@ -7,11 +7,13 @@ from contextlib import AbstractContextManager
 from bayesspec.errors import error
 from bayesspec.expressions.parse import parse
 from bayesspec.expressions.ranges import value_range
+from bayesspec.expressions.show import show
 from bayesspec.expressions.structure import is_finite_valued
-from bayesspec.expressions.tree import Constant, Expr, Name, substitute
+from bayesspec.expressions.tree import Call, Constant, Expr, Name, substitute, walk
 from bayesspec.model.axes import Typed, counting, label_of
 from bayesspec.model.context import Context
 from bayesspec.model.ir import Choice, Event, Independence, Quantity
+from bayesspec.model.mentions import in_own_row
 from bayesspec.model.scope import Scope
 from bayesspec.model.support import ranges_of
 from bayesspec.spec import Decision, Probability, Report
@@ -62,8 +64,22 @@ class Questions:
             raise error("spec", f"{text} has several values, but one is needed", hint=hint)
         return typed
 
+    def _unsettled(self, text: str) -> Expr:
+        """The prior would take an outcome's value as certain, and so answer for another model."""
+        scope, whole = self.scope, parse(text)
+        calls = [node for node in walk(whole) if isinstance(node, Call)]
+        parts = [arg for call in calls if call.op in ("and", "or", "not") for arg in call.args]
+        for node in (whole, *parts):
+            seen = in_own_row(node).intersection(scope.columns.outcomes)
+            if seen and scope.resolve(node, scope.report).expr.names.isdisjoint(scope.unknowns):
+                name = min(seen)
+                message = f"{name} is observed, so {show(node)} is already settled"
+                hint = f"leave it out, or put `{name}: null` in data to ask before it is seen"
+                raise error("spec", message, hint=hint, fragment=name)
+        return whole
+
     def _truth(self, text: str) -> Typed:
-        typed = self.scope.number(parse(text), self.scope.report)
+        typed = self.scope.number(self._unsettled(text), self.scope.report)
         low, high = value_range(typed.expr, {})
         if (low, high) != (0, 1):
             low, high = value_range(typed.expr, ranges_of(self.scope.variables))
@@ -72,12 +88,22 @@ class Questions:
             raise error("spec", message, hint=f"compare it, as in {text} > 0", fragment=text)
         return typed
 
-    def _discrete(self, text: str) -> Quantity:
-        typed = self._single(text, self.scope.resolve(parse(text), self.scope.report))
+    def _discretes(self, text: str) -> Typed:
+        typed = self.scope.resolve(self._unsettled(text), self.scope.report)
         if not self._is_discrete(typed.expr):
             message = f"{text} is continuous, where a discrete variable or an event is needed"
             raise error("spec", message, fragment=text)
-        return quantity(typed)
+        return typed
+
+    def _discrete(self, text: str) -> Quantity:
+        return quantity(self._single(text, self._discretes(text)))
+
+    def _elements(self, text: str) -> list[Quantity]:
+        typed = self._discretes(text)
+        if typed.axis is None:
+            return [quantity(typed)]
+        picks = (Call("take", typed.expr, Constant(k)) for k in range(typed.axis.length))
+        return [Quantity(expr=pick, labels=typed.labels) for pick in picks]
 
     def _condition(self, text: str) -> Quantity:
         if text in self.scope.unknowns and text not in self.discrete:
@@ -92,7 +118,7 @@ class Questions:
         return Event(
             event=quantity(event),
             given=given or None,
-            after=tuple(map(self._discrete, asked.after)),
+            after=tuple(own for text in asked.after for own in self._elements(text)),
             exceeds=asked.exceeds,
         )
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -16,6 +16,7 @@ from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.law import Law
 from bayesspec.posterior.limits import TooWide, too_large
+from bayesspec.posterior.network import Network
 from bayesspec.posterior.schemes import Estimate, inherited_error, plain_schemes, refine
 from bayesspec.posterior.sources import Draw, Part
 from bayesspec.posterior.steps import Posterior
@@ -34,6 +35,9 @@ class JointTable:
 def _values(posterior: Posterior, expr: Expr) -> Array:
     if isinstance(expr, Call) and expr.op in ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not"):
         return np.array([0.0, 1.0])
+    if (network := posterior.network) and expr.names <= network.domains.keys():
+        # Values that the data rules out still have a prior probability.
+        posterior = replace(posterior, network=Network(network.domains, [], 1))
     if (table := Law(posterior, expr).table) is None:
         raise too_large("a variable has too many values for a table of combinations")
     return table.values

@@ -400,3 +400,71 @@ report:
   probabilities: {{e: {event}}}
 """)
     agree(result, {"probabilities/e/posterior": in_tenths(*np.ix_(range(11), range(11))).mean()})
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "independence: {i: {of: [A, B], given: [C]}}",
+        "joint: {j: [A, C]}",
+        "probabilities: {e: A == 1 and C == 1}",
+        "probabilities: {e: {event: A == 1, given: C == 1}}",
+    ],
+)
+def test_a_question_about_an_outcome_is_not_answered_as_if_it_were_a_constant(run, question):
+    spec = f"""
+prior: {{A: Bernoulli(0.3), B: Bernoulli(0.3)}}
+sampling_model: {{C: Bernoulli(0.9 if A or B else 0.1)}}
+report: {{{question}}}
+"""
+    assert "`C: null`" in run(spec + "data: {C: 1}", "error")["errors"][0]["hint"]
+    run(spec + "data: {C: null}")
+
+
+def test_a_joint_table_keeps_the_values_that_the_data_rules_out(run):
+    records = run("""
+prior: {N: 'DiscreteUniform(1, 3)', B: Bernoulli(0.5)}
+define: {M: N + B}
+sampling_model: {y: 'Binomial(N, 0.5)'}
+data: {y: 3}
+report: {joint: {j: [M, B]}}
+""")["joint"]["j"]
+    assert [own["prior"] for own in records] == pytest.approx(
+        np.array([1, 0, 1, 1, 1, 1, 0, 1]) / 6
+    )
+    assert [own["posterior"] for own in records] == pytest.approx([0, 0, 0, 0, 0.5, 0, 0, 0.5])
+
+
+def test_success_after_predictions_at_new_rows(run):
+    found = run("""
+prior: {p: 'Beta(8, 7)'}
+report:
+  predict: {rest: {distribution: 'Binomial(n, p)', at: {n: [2, 3]}}}
+  probabilities: {wins: {event: p > 0.5, after: [rest], exceeds: 0.6}}
+""")["probabilities"]["wins"]["posterior"]
+    k = np.arange(6)
+    assert found == pytest.approx(
+        stats.betabinom.pmf(k, 5, 8, 7) @ (stats.beta.sf(0.5, 8 + k, 12 - k) > 0.6)
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "null", "law"),
+    [
+        ("Binomial(n, 1 - a)", 0.4, stats.binom(20, 0.6)),
+        ("Binomial(n, logit=a)", 0, stats.binom(20, 0.5)),
+        ("Binomial(n, 0.25 + a / 2)", 0.1, stats.binom(20, 0.3)),
+        ("Poisson(exp(a + log(n)))", 0.1, stats.poisson(20 * np.exp(0.1))),
+        ("Poisson(n * a / 2)", 0.8, stats.poisson(8)),
+        ("Poisson(n / a)", 0.8, stats.poisson(25)),
+    ],
+)
+def test_one_binomial_or_poisson_parameter_has_an_exact_test_on_any_scale(run, model, null, law):
+    found = run(f"""
+prior: {{a: 'Uniform(0, 1)'}}
+sampling_model: {{y: '{model}'}}
+data: {{n: [8, 12], y: [5, 9]}}
+report: {{frequentist: {{test: {{a: {null}}}}}}}
+""")["frequentist"]["a"]
+    chances = law.pmf(np.arange(200))
+    assert found["p_value"] == pytest.approx(chances[chances <= chances[14] * (1 + 1e-7)].sum())
