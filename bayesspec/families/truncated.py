@@ -13,6 +13,7 @@ from bayesspec.families.intervals import just_below, log_probability
 from bayesspec.families.moments import interval_moments
 from bayesspec.families.numerics.elementwise import (
     Values,
+    anywhere,
     floats,
     nan_to_log_zero,
     with_complement,
@@ -131,7 +132,15 @@ class Truncated(Distribution):
         )
         lower, upper = self.support()
         nearest = np.where(np.abs(lower) < np.abs(upper), lower, upper)
-        smooth = not (self.discrete or base.atoms())
+        if smooth := not (self.discrete or base.atoms()):
+            # Beside a cut the base's cdf has lost the digits, but its density is level.
+            for end, inner, share in (lower, upper, p), (upper, lower, -q):
+                if not anywhere(is_near := (np.abs(share) < 1e-9) & np.isfinite(end)):
+                    continue
+                step = share / np.exp(height := self.logpdf(end))
+                beside = np.where(end + step == end, np.nextafter(end, inner), end + step)
+                is_level = is_near & (np.abs(self.logpdf(beside) - height) < 1e-6)
+                start = np.where(is_level, beside, start)
         return solve_quantile(
             *(self.logcdf, self.logsf, p, q, (lower, upper)),
             logpdf=self.logpdf if smooth else None,

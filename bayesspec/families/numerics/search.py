@@ -99,6 +99,10 @@ def _narrow(
             settled = np.isfinite(step) & ((error < TIE) | (close & was_close) | stalled)
             proposal = x + step
             best = np.where(settled, np.clip(proposal, np.maximum(short, lower), upper), best)
+            # Beside an end, the next float may change the tail by far more than the tolerance.
+            proposal = np.where(
+                proposal == x, np.nextafter(x, np.where(reached, short, upper)), proposal
+            )
             trusted = (proposal > short) & (proposal < upper) & (size < 0.7 * last_step)
             following = np.where(trusted, proposal, following)
             done, last_step, was_close = done | settled, np.where(trusted, size, np.inf), close
