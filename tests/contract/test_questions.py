@@ -456,6 +456,7 @@ report:
         ("Binomial(n, 0.25 + a / 2)", 0.1, stats.binom(20, 0.3)),
         ("Poisson(exp(a + log(n)))", 0.1, stats.poisson(20 * np.exp(0.1))),
         ("Poisson(n * a / 2)", 0.8, stats.poisson(8)),
+        ("Poisson(n * exp(a) * 0.5)", 0, stats.poisson(10)),
         ("Poisson(n / a)", 0.8, stats.poisson(25)),
     ],
 )

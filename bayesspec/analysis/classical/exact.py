@@ -85,9 +85,9 @@ def _exposure_and_rate(mean: Expr) -> tuple[Expr, Expr]:
     match mean:
         case _ if (form := linear_form(mean, mean.names)) and not evaluate(form.offset, {}).any():
             return add(*[coefficient for coefficient, _ in form.terms]), Name(min(mean.names))
-        case Call(op="mul", args=(Constant() as scale, rest) | (rest, Constant() as scale)):
-            exposure, rate = _exposure_and_rate(rest)
-            return exposure * scale, rate
+        case Call(op="mul", args=terms) if sum(bool(x.names) for x in terms) == 1:
+            exposure, rate = _exposure_and_rate(next(x for x in terms if x.names))
+            return Call("mul", exposure, *[x for x in terms if not x.names]), rate
         case Call(op="div", args=(rest, Constant() as scale)):
             exposure, rate = _exposure_and_rate(rest)
             return exposure / scale, rate
