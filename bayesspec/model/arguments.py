@@ -4,14 +4,14 @@ A mixture's are `weights[1]` and `components[2].a`.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from bayesspec.errors import did_you_mean, error
 from bayesspec.expressions.parse import parse
 from bayesspec.expressions.show import show
-from bayesspec.expressions.tree import Call, Expr, add
+from bayesspec.expressions.tree import Call, Constant, Expr, add
 from bayesspec.families import find_family, match_form
 from bayesspec.model.calls import COMBINATORS
 from bayesspec.spec import Cases
@@ -23,18 +23,10 @@ class Argument:
     value: Expr
     replaced: Callable[[Expr], Any]  # the whole prior, with another value here
     call: str = ""  # the family that it belongs to
-    siblings: dict[str, Expr] | None = None
-    is_share: bool = False
+    siblings: dict[str, Expr] | None = None  # that family's arguments, for the same element
 
     def within(self, prefix: str, outer: Callable[[Any], Any]) -> Argument:
-        return Argument(
-            prefix + self.name,
-            self.value,
-            lambda x: outer(self.replaced(x)),
-            self.call,
-            self.siblings,
-            self.is_share,
-        )
+        return replace(self, name=prefix + self.name, replaced=lambda x: outer(self.replaced(x)))
 
 
 def arguments(entry: Any) -> Iterator[Argument]:
@@ -75,7 +67,7 @@ def _of_shares(shares: list[Expr], names: list[str]) -> Iterator[Argument]:
             scaled = [1 - new if len(shares) == 2 else share * (1 - new) / rest for share in shares]
             return [*scaled[:k], new, *scaled[k + 1 :]]
 
-        yield Argument(name, shares[k], replaced, is_share=True)
+        yield Argument(name, shares[k], replaced)
 
 
 def _of_call(call: Expr) -> Iterator[Argument]:
@@ -93,6 +85,7 @@ def _of_call(call: Expr) -> Iterator[Argument]:
         own = next((v[0] for k, v in COMBINATORS.items() if k.casefold() == name.casefold()), ())
         given = dict(zip([*own[:split], *call.keywords], range(len(call.args)), strict=False))
     siblings = {key: call.args[position] for key, position in given.items()}
+    name = family.__name__ if family else name
     for key, position in given.items():
 
         def replaced(new: Expr, k: int = position) -> Expr:
@@ -102,12 +95,14 @@ def _of_call(call: Expr) -> Iterator[Argument]:
         if key == "d":
             yield from (own.within("", replaced) for own in _of_call(node))
         elif isinstance(node, Call) and node.op in ("[list]", "[table]"):
-            yield from (own.within(key, replaced) for own in _of_vector(node, key, name))
+            yield from (own.within(key, replaced) for own in _of_vector(node, key, name, siblings))
+        elif key == "inclusion" and (inner := list(_of_call(node))):
+            yield from (own.within(f"{key}.", replaced) for own in inner)
         elif key != "family":
-            yield Argument(key, node, replaced, family.__name__ if family else name, siblings)
+            yield Argument(key, node, replaced, name, siblings)
 
 
-def _of_vector(node: Call, key: str, family: str) -> Iterator[Argument]:
+def _of_vector(node: Call, key: str, family: str, siblings: dict[str, Expr]) -> Iterator[Argument]:
     half = len(node.args) // 2 if node.op == "[table]" else 0
     keys, items = node.args[:half], list(node.args[half:])
     names = [f"[{show(label).strip(chr(34))}]" for label in keys] or [
@@ -125,4 +120,11 @@ def _of_vector(node: Call, key: str, family: str) -> Iterator[Argument]:
         if key == "components":
             yield from (own.within(f"{name}.", replaced) for own in _of_call(items[k]))
         else:
-            yield Argument(name, items[k], replaced, family)
+            place = keys[k] if keys else Constant(k + 1)
+            beside = {other: _entry(whole, place) for other, whole in siblings.items()}
+            yield Argument(name, items[k], replaced, family, beside)
+
+
+def _entry(whole: Expr, place: Expr) -> Expr:
+    is_vector = isinstance(whole, Call) and whole.op in ("[list]", "[table]")
+    return Call("[]", whole, place) if is_vector else whole

@@ -15,7 +15,7 @@ from bayesspec.model.domains import Doubt, check_under_prior, doubts
 from bayesspec.model.factors import Factor, chosen_case
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
 from bayesspec.model.ir import Model, Variable
-from bayesspec.model.support import improper_form, is_count
+from bayesspec.model.support import improper_form, is_count, is_discrete
 
 
 @dataclass(frozen=True)
@@ -187,8 +187,11 @@ def _prior_powers(unknowns: dict[str, Variable], records: Records) -> dict[str, 
         raise error(
             "unsupported", "a mixture of Dirichlets cannot be raised to a power", latent[0].path
         )
-    return {
-        name: Constant(records.prior_power[:, None])
-        for name, variable in unknowns.items()
-        if variable.role == "parameter" and not variable.dist.names
-    }
+    raised = [own for own in unknowns.values() if own.role == "parameter" and not own.dist.names]
+    for own in raised:
+        if len(set(map(is_discrete, own.dist.leaves()))) > 1 and own.dist.family != "Cases":
+            message = (
+                f"the prior of {own.name} has point masses beside a density, so it has no power"
+            )
+            raise error("unsupported", message, own.path)
+    return {own.name: Constant(records.prior_power[:, None]) for own in raised}

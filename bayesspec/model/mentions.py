@@ -5,7 +5,7 @@ from typing import Any
 
 from bayesspec.errors import SpecError
 from bayesspec.expressions.parse import parse
-from bayesspec.expressions.tree import Call, Expr
+from bayesspec.expressions.tree import Call, Expr, walk
 from bayesspec.spec import Cases, Spec
 
 ACROSS_ROWS = ("lag()", "sum()", "mean()", "sd()", "count()")
@@ -43,6 +43,13 @@ def mentioned(entry: Any, *, own_row: bool = False) -> set[str]:
         with suppress(SpecError):
             names |= in_own_row(parse(text)) if own_row else parse(text).names
     return names
+
+
+def lag_lengths(entry: Any) -> set[str]:
+    """The names that say how far back its lags reach."""
+    nodes = (node for text in _texts(entry) if "lag" in text for node in walk(parse(text)))
+    lags = (node for node in nodes if isinstance(node, Call) and node.op == "lag()")
+    return {name for lag in lags for name in lag.args[-1].names}
 
 
 def data_names(spec: Spec) -> set[str]:

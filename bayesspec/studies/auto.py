@@ -10,34 +10,44 @@ import numpy as np
 
 from bayesspec.analysis.job import Job, with_values
 from bayesspec.errors import SpecError
+from bayesspec.expressions.show import show
 from bayesspec.expressions.tree import Expr
 from bayesspec.model.arguments import Argument, arguments
 from bayesspec.model.bind import Records, bind
 from bayesspec.model.compile import fixed_number
 from bayesspec.studies.sweeps import Sweep
-from bayesspec.studies.table import Table
+from bayesspec.studies.table import Table, tabulate
 
 MOST_HALVINGS = 10
+SCALE = "prior_scale_"
 LOCATIONS = ("location", "log_mean", "logit_mean")
 SCALES = {"sd": 1, "scale": 1, "log_sd": 1, "logit_sd": 1, "variance": 0.5, "precision": -0.5}
 
 
 def _nudged(name: str, argument: Argument, job: Job) -> list[float]:
-    def value_of(expr: Expr) -> float | None:
-        return fixed_number(job.spec, job.dataset, expr)
-
-    if (value := value_of(argument.value)) is None or argument.call == "Fixed":
+    value = fixed_number(job.spec, job.dataset, argument.value)
+    if value is None or argument.call == "Fixed":
         return []
-    key, siblings = argument.name.rpartition(".")[2], argument.siblings or {}
+    key, siblings = argument.name.rpartition(".")[2].partition("[")[0], argument.siblings or {}
     if key in LOCATIONS or (argument.call, key) == ("Normal", "mean"):
         spread = next(own for own in SCALES if own in siblings)
-        scale = value_of(siblings[spread])
+        scale = _typical(siblings[spread], job)
         step = scale ** SCALES[spread] if scale else max(abs(value), 1)
         targets = [value - step, value + step]
     else:
         targets = [value / 2, value * 2] if value else []
     moved = [x for end in targets for x in islice(_valid(job, name, _shortened(value, end)), 1)]
     return moved if len(moved) == 2 else []
+
+
+def _typical(scale: Expr, job: Job) -> float | None:
+    """A scale's value, or its posterior median where it depends on parameters."""
+    if (value := fixed_number(job.spec, job.dataset, scale)) is not None:
+        return value
+    spec = job.spec.model_copy(update={"define": job.spec.define | {SCALE: show(scale)}})
+    path = f"posterior.{SCALE}.median"
+    median = tabulate(Job(spec, job.dataset), Records(), [path]).columns[path][0]
+    return float(f"{median:.3g}") if median > 0 else None
 
 
 def _shortened(start: float, target: float) -> Iterator[float]:

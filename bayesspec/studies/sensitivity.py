@@ -13,7 +13,7 @@ from bayesspec.errors import SpecError
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.parse import PLAIN_NUMBER
 from bayesspec.model.bind import Records
-from bayesspec.model.ir import Model
+from bayesspec.model.ir import Dist, Model
 from bayesspec.spec import Power, Range, Scenario, Sensitivity
 from bayesspec.studies.auto import auto_table
 from bayesspec.studies.sweeps import Sweep
@@ -141,7 +141,10 @@ def _powers(job: Job, asked: Power, paths: list[str], warn: Warn) -> tuple[Input
                 and not variable.dist.names
                 and _is_level(variable.dist, leaves)
             ):
-                warn("power_has_no_effect", f"the prior of {name} is flat, so no power changes it")
+                kind = "fixed" if leaves == {"Fixed"} else "flat"
+                warn(
+                    "power_has_no_effect", f"the prior of {name} is {kind}, so no power changes it"
+                )
     if set(asked.likelihood) != {1} and "log_evidence" in paths:
         warn(
             INCOMPARABLE,
@@ -152,7 +155,7 @@ def _powers(job: Job, asked: Power, paths: list[str], warn: Warn) -> tuple[Input
     return inputs, tabulate(job, records, paths)
 
 
-def _is_level(dist: Any, families: set[str]) -> bool:
+def _is_level(dist: Dist, families: set[str]) -> bool:
     args = [evaluate(arg, {}) for leaf in dist.leaves() for arg in leaf.args.values()]
     if families <= {"Beta", "Dirichlet"}:
         return all((arg == 1).all() for arg in args)

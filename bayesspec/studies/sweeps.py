@@ -15,6 +15,7 @@ from bayesspec.expressions.tree import Name
 from bayesspec.model.arguments import arguments
 from bayesspec.model.bind import Records
 from bayesspec.model.context import NeedsNumber
+from bayesspec.model.mentions import lag_lengths
 from bayesspec.spec import Spec
 from bayesspec.studies.table import Table, tabulate
 
@@ -90,8 +91,13 @@ class Sweep:
             return False
 
     def changes_data(self) -> bool:
-        """Whether an observed value is among what changes."""
-        spec, pending, reached = self.base.spec, list(self.base.spec.sampling_model), set()
+        """Whether an observed value, or the rows that a lag sets aside, are among what changes."""
+        spec, reached = self.base.spec, set()
+        predictors = [space.predictors for space in spec.parameter_space.values()]
+        pending = [
+            *spec.sampling_model,
+            *lag_lengths([spec.sampling_model, spec.define, predictors]),
+        ]
         while pending:
             reached.add(name := pending.pop())
             if isinstance(text := spec.define.get(name), str):

@@ -143,3 +143,42 @@ report:
     last = result.to_dict()["updates"][-1]
     assert last["posterior.p.probabilities[0.3]"] == pytest.approx(0.018 / 0.218)
     assert last['posterior.q[12"].mean'] == pytest.approx(2 / 3)
+
+
+def moves(text):
+    records = solved(text + "\nsensitivity: auto").sensitivity["auto"]
+    return [(own["input.changed"], own["input.value"]) for own in records]
+
+
+def test_auto_moves_each_location_of_a_list_by_its_own_scale():
+    assert moves("""
+parameter_space: {b: {predictors: [x, z]}}
+prior: {b: 'Normal([0, 1], [2, 5])'}
+sampling_model: {y: 'Normal(linear(b), 1)'}
+data: {y: [1, 2], x: [0, 1], z: [1, 1]}
+""")[:4] == [("b.mean[1]", -2), ("b.mean[1]", 2), ("b.mean[2]", -4), ("b.mean[2]", 6)]
+
+
+def test_auto_takes_an_unknown_scale_at_its_median():
+    found = moves("prior: {t: 'LogNormal(0, 1)', m: 'Normal(100, 3 * t)'}")
+    assert found[-2:] == [("m.mean", 97), ("m.mean", 103)]
+
+
+def test_auto_reaches_the_prior_of_a_shared_inclusion():
+    assert ("b.inclusion.b", 4) in moves("""
+parameter_space: {b: {predictors: [x, z]}}
+prior: {a: Flat(), s: LogFlat(), b: 'GPrior(g=10, inclusion=Beta(1, 2))'}
+sampling_model: {y: 'Normal(a + linear(b), s)'}
+data: {y: [1, 2, 4, 3, 7, 5], x: [0, 1, 2, 3, 4, 5], z: [1, 1, 0, 3, 1, 2]}
+""")
+
+
+def test_evidences_of_different_lags_do_not_compare():
+    result = solved("""
+define: {k: 1}
+prior: {b: 'Normal(0, 1)'}
+sampling_model: {y: 'Normal(b * lag(y, k), 1)'}
+data: {y: [1, 2, 3, 1]}
+sensitivity: {lags: {vary: {k: [1, 2]}}}
+""")
+    assert [own.code for own in result.warnings] == ["evidence_not_comparable"]
