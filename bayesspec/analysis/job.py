@@ -15,7 +15,7 @@ from bayesspec.model.censoring import without_until
 from bayesspec.model.compile import compile_model
 from bayesspec.model.dataset import Dataset, Supply, gather, open_supply
 from bayesspec.model.ir import Model
-from bayesspec.model.mentions import data_names, mentioned
+from bayesspec.model.mentions import data_names, mentioned, through_definitions
 from bayesspec.solvers.numeric import Settings
 from bayesspec.spec import FileSource, Source, Spec
 
@@ -80,9 +80,10 @@ def _complete_rows(job: Job, source: int, supply: Supply) -> Supply:
     reads = [model.inputs[key] for key in used_inputs(model)]
     reads = [read for read in reads if read.source == source and read.column is not None]
     labels = {read.column for read in reads if read.levels is not None and read.column}
-    keys = job.spec.for_each or filter(None, [job.spec.report.updates])
+    keys = job.spec.for_each or list(filter(None, [job.spec.report.updates]))
     labels |= set(filter(None, map(supply.table.find, keys)))
     columns = labels | {read.column or "" for read in reads}
+    columns |= set(filter(None, map(supply.table.find, through_definitions(job.spec, keys))))
     table, dropped = supply.table.without_missing(columns, labels)
     if dropped and supply.repeat and (header := supply.table.find(supply.repeat)):
         dropped = int(np.nansum(supply.table.numbers(header)) - np.nansum(table.numbers(header)))

@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from bayesspec import api
 from bayesspec.analysis.job import Job, prepare
@@ -15,12 +14,12 @@ from bayesspec.batch.entries import Entry
 from bayesspec.batch.options import Options
 from bayesspec.batch.spool import open_spool
 from bayesspec.data import Table, read_chunks
-from bayesspec.data.series import as_text
 from bayesspec.data.stacking import numbered_frame, table_from
 from bayesspec.errors import SpecError
 from bayesspec.model.mentions import data_names
 from bayesspec.spec import Document, FileSource
-from bayesspec.studies.grouping import CHUNK_ROWS, key_columns
+from bayesspec.studies.grouping import CHUNK_ROWS
+from bayesspec.studies.keys import keys_of
 
 _PILE_ROWS = 2 * CHUNK_ROWS
 
@@ -41,14 +40,14 @@ class Feed:
     dropped: int = 0
 
     def __post_init__(self) -> None:
-        self.keys = key_columns(self.lead)
-        self.supply = self.lead.dataset.supplies[self.keys[0].source]
+        self.keys = keys_of(self.lead.spec, self.lead.dataset)
+        self.supply = self.lead.dataset.supplies[self.keys.source]
         if self.read is None:
             self.total, self.dropped = len(self.supply.table.rows), self.supply.dropped
 
     @property
     def is_in_order(self) -> bool:
-        return self.read is None or not all(key.header for key in self.keys)
+        return self.read is None or not self.keys.names
 
     def parts(self) -> Iterator[Job]:
         if self.read is None:
@@ -59,14 +58,14 @@ class Feed:
 
     def _job(self, table: Table) -> Job:
         supply = replace(self.supply, table=table, partial=True, dropped=0)
-        return Job(self.lead.spec, self.lead.dataset.with_supply(self.keys[0].source, supply))
+        return Job(self.lead.spec, self.lead.dataset.with_supply(self.keys.source, supply))
 
     def _complete_rows(self, table: Table) -> Table:
         self.total = table.whole_length or len(table.rows)
         if not self.supply.drops_missing:
             return table
         supply = prepare(self.lead.spec, self._job(table).dataset).dataset.supplies[
-            self.keys[0].source
+            self.keys.source
         ]
         self.dropped += supply.dropped
         return supply.table
@@ -75,9 +74,9 @@ class Feed:
         """A group's rows may lie anywhere in the file, but its key sends them all to one pile."""
         with open_spool() as spool:
             for table in tables:
-                frame = numbered_frame(table)
-                keys = pl.DataFrame([as_text(frame[key.header or ""]) for key in self.keys])
-                spool.deal(frame, keys.hash_rows() % (1 + (self.total or 0) // _PILE_ROWS))
+                keys = keys_of(self.lead.spec, self._job(table).dataset).texts()
+                piles = keys.hash_rows() % (1 + (self.total or 0) // _PILE_ROWS)
+                spool.deal(numbered_frame(table), piles)
             for frames in spool.piles() if self.total else ():
                 yield table_from(frames, table)
             yield table.take([])  # so that there is a part even if every row was dropped
@@ -89,7 +88,7 @@ def open_feed(entry: Entry, options: Options, is_long: bool) -> Feed:
     # Priors from an earlier result are matched against all the rows at once.
     if is_long and not entry.upstream:
         job = api.open_spec(_with_heads(document, options), data, values)
-        source = key_columns(job)[0].source
+        source = keys_of(job.spec, job.dataset).source
         if isinstance(file := job.spec.data[source], FileSource):
             if sum(isinstance(own, FileSource) for own in job.spec.data) > 1:
                 job = api.open_spec(_with_heads(document, options, source), data, values)

@@ -46,7 +46,7 @@ def stream_table(
 def _solved(
     feed: Feed, workers: Workers, tally: Tally, progress: Progress
 ) -> Iterator[pl.DataFrame]:
-    surveyed, source, done = survey(feed.lead), feed.keys[0].source, 0
+    surveyed, source, done = survey(feed.lead), feed.keys.source, 0
     chunks = (chunk for part in feed.parts() for chunk in surveyed.chunks(part))
     if feed.read and not surveyed.is_plain:
         workers.start_pool()

@@ -12,6 +12,7 @@ from bayesspec.expressions.tree import ONE, Call, Constant, Expr, number
 from bayesspec.model.checks import Checker
 from bayesspec.model.dataset import Dataset
 from bayesspec.model.domains import Doubt, check_under_prior, doubts
+from bayesspec.model.elicited import fitted
 from bayesspec.model.factors import Factor, chosen_case
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
 from bayesspec.model.ir import Model, Variable
@@ -57,6 +58,8 @@ class Joint:
 def _expressions(model: Model) -> Iterator[Expr | None]:
     for v in model.variables.values():
         yield from (v.value, v.repeat, v.lower, v.upper, *v.dist.expressions())
+    for elicitation in model.elicitations.values():
+        yield from elicitation.statements.values()
     asked = [*model.parameters.values(), *model.predictions.values()]
     for event in model.events.values():
         asked += [event.event, *event.after]
@@ -81,6 +84,7 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
         **bind_inputs(model.inputs, used_inputs(model), dataset, records.groups),
         **{name: Constant(values[:, None]) for name, values in records.swept.items()},
     }
+    known |= _elicited(model, known)
     checker = Checker(model, known, Reader(dataset, records.groups))
     unknowns, observations, counts = {}, [], {}
     problems: list[Problem] = []
@@ -116,6 +120,15 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
     return Joint(
         records.size, unknowns, tuple(observations), known, powers, counts, doubted, dataset.faint
     )
+
+
+def _elicited(model: Model, known: Mapping[str, Expr]) -> dict[str, Expr]:
+    found: dict[str, Expr] = {}
+    for stem, own in model.elicitations.items():
+        statements = {key: evaluate(fold(x, known), {}) for key, x in own.statements.items()}
+        arguments = fitted(own.family, statements, own.path)
+        found |= {f"{stem}.{name}": Constant(values) for name, values in arguments.items()}
+    return found
 
 
 def _with_data(variable: Variable, known: Mapping[str, Expr]) -> Variable:

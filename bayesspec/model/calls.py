@@ -21,12 +21,13 @@ from bayesspec.expressions.tree import (
     walk,
     wrap,
 )
-from bayesspec.families import FAMILIES, elicit, find_family, match_form
+from bayesspec.families import FAMILIES, find_family, match_form
 from bayesspec.families.base import Domain, Form, Violations
-from bayesspec.model.axes import Axis, Typed, align, counting, numbers_of, on_axis
+from bayesspec.model.axes import Axis, Typed, align, brief_list, counting, numbers_of, on_axis
 from bayesspec.model.context import Context
 from bayesspec.model.domains import shares_sum_to_one, vector_sums_to_one
-from bayesspec.model.ir import Dist, Levels, Written
+from bayesspec.model.elicited import Statement, fitted
+from bayesspec.model.ir import Dist, Elicitation, Levels, Written
 from bayesspec.model.scope import Scope
 from bayesspec.model.simplexes import component_variable, picked_dirichlet
 from bayesspec.model.support import improper_form
@@ -223,25 +224,44 @@ class CallCompiler:
     def _elicit(self, given: dict[str, Expr]) -> Compiled:
         named = given.pop("family")
         family = _family(named.name if isinstance(named, Name) else show(named))
-        statements: dict[str, Any] = {}
-        for key, node in given.items():
-            values = self.scope.constant(node, f"Elicit's {key}").tolist()
-            if key == "quantiles":
-                axis = self.scope.number(node, self.scope.rows).axis
-                levels = numbers_of(axis.levels or ()) if axis and not axis.listed else None
-                if not levels:
-                    raise error("spec", "Elicit's quantiles must be a {probability: value} table")
-                statements[key] = dict(zip(levels, values, strict=True))
-            elif len(values) != (2 if key == "between" else 1):
-                needs = "two numbers, [lower, upper]" if key == "between" else "one number"
-                raise error("spec", f"Elicit's {key} must be {needs}", fragment=key)
-            else:
-                statements[key] = tuple(values) if key == "between" else values[0]
-        fitted = elicit(family, **statements)
-        shown = ", ".join(f"{key}={value:.12g}" for key, value in fitted.items())
+        statements = dict(own for key, node in given.items() for own in self._statements(key, node))
+        names = frozenset().union(*[own.names for own in statements.values()])
+        if not names.isdisjoint(self.scope.unknowns):
+            raise error("spec", "Elicit's statements cannot depend on a parameter")
+        if self.scope.differs_by_record(names):
+            stem = f"Elicit#{len(self.scope.elicitations)}"
+            args: dict[str, Expr] = {x: Name(f"{stem}.{x}") for x in family.forms[0].arguments}
+            self.scope.elicitations[stem] = Elicitation(
+                family=family.__name__, statements=statements, path=self.path
+            )
+            return Compiled(Dist(family=family.__name__, args=args))
+        said = {key: self.scope.evaluate(own) for key, own in statements.items()}
+        found = fitted(family.__name__, said, self.path)
+        shown = ", ".join(f"{key}={_shown(values)}" for key, values in found.items())
         self.elicited.append(f"{family.__name__}({shown})")
-        args: dict[str, Expr] = {key: Constant(value) for key, value in fitted.items()}
+        args = {key: Constant(values.squeeze()) for key, values in found.items()}
         return Compiled(Dist(family=family.__name__, args=args))
+
+    def _statements(self, key: str, node: Expr) -> list[tuple[Statement, Expr]]:
+        """Each number that one argument of `Elicit` holds. In a prior it may differ by element."""
+        scope, labels = self.scope, None
+        if key in ("mass", "mean"):
+            items = [scope.number(node, self.context)]
+        elif isinstance(node, Call) and node.op in ("[list]", "[table]"):
+            items, labels = scope.entries(node, self.context)
+        else:
+            items = [Typed(Constant(x)) for x in scope.constant(node, f"Elicit's {key}")]
+            axis = scope.number(node, scope.rows).axis
+            labels = axis.levels if axis and not axis.listed else None
+        if self.context.kind != "prior" and any(item.axis for item in items):
+            raise error("spec", f"outside a prior, Elicit's {key} cannot differ by row or element")
+        keys: Sequence[Statement] | None = ("lower", "upper") if key == "between" else (key,)
+        if key == "quantiles":
+            keys = numbers_of(labels or ())
+        if not keys or len(keys) != len(items):
+            needs = "two numbers, [lower, upper]" if keys else "a {probability: value} table"
+            raise error("spec", f"Elicit's {key} must be {needs}", fragment=key)
+        return [(k, self.fit(x, f"Elicit's {key}")) for k, x in zip(keys, items, strict=True)]
 
     def _gprior(self, given: dict[str, Expr]) -> Compiled:
         if self.context.kind != "prior":
@@ -258,6 +278,11 @@ class CallCompiler:
             args["inclusion"] = self.argument(inclusion, "inclusion")
         self.note("GPrior", Form({"g": POSITIVE, "inclusion": SHARE}, 0), args)
         return Compiled(Dist(family="GPrior", args=args, parts=tuple(parts)))
+
+
+def _shown(values: Array) -> str:
+    numbers = tuple(f"{x:.12g}" for x in values.ravel().tolist())
+    return numbers[0] if len(numbers) == 1 else f"[{brief_list(numbers)}]"
 
 
 def _one_side(right: Array, left: Array) -> Violations:
@@ -279,8 +304,8 @@ def _categorical(shares: Expr, levels: Levels, as_labels: bool = False) -> Compi
 def _family(name: str) -> Any:
     if (family := find_family(name)) is None:
         if name.casefold() == "posterior":
-            hint = "give it a name in `prior`, and use that name here"
-            raise error("spec", "Posterior(...) can only be a prior", hint=hint, fragment=name)
+            advice = "give it a name in `prior`, and use that name here"
+            raise error("spec", "Posterior(...) can only be a prior", hint=advice, fragment=name)
         nearest = did_you_mean(name, [*FAMILIES, *COMBINATORS])
         hint = None if nearest else "`bayesspec families` lists them"
         raise error("spec", f"{name} is not a distribution{nearest}", hint=hint, fragment=name)

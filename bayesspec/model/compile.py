@@ -96,6 +96,7 @@ class _Compiler:
             joints=asked.joints,
             independences=asked.independences,
             elicited=self.elicited,
+            elicitations=scope.elicitations,
             notes=tuple(notes),
             uses_rows=scope.uses_rows,
         )

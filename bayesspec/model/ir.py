@@ -68,6 +68,14 @@ class Written(Frozen):
     guard: Expr | None = None  # true where the case that holds the call applies
 
 
+class Elicitation(Frozen):
+    """Statements that differ by record, so they are fitted once the data is known."""
+
+    family: str
+    statements: dict[str | float, Expr]
+    path: KeyPath
+
+
 class Input(Frozen):
     """A column, or a single datum, as the model reads it."""
 
@@ -136,6 +144,7 @@ class Model(Frozen):
     choices: dict[str, Choice]
     joints: dict[str, dict[str, Quantity]]
     independences: dict[str, Independence]
-    elicited: dict[str, str]
+    elicited: dict[str, str]  # by variable, the members that were fitted as it was compiled
+    elicitations: dict[str, Elicitation]  # the others; an argument is named KEY.ARGUMENT
     notes: tuple[tuple[str, str], ...]  # warnings, as code and message
     uses_rows: bool = False  # so it holds for these rows only, as with an integer's bounds

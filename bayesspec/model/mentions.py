@@ -1,5 +1,6 @@
 """The names that a spec's text mentions, before anything is known about them."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -45,9 +46,20 @@ def mentioned(entry: Any, *, own_row: bool = False) -> set[str]:
     return names
 
 
-def lag_lengths(entry: Any) -> set[str]:
-    """The names that say how far back its lags reach."""
-    nodes = (node for text in _texts(entry) if "lag" in text for node in walk(parse(text)))
+def through_definitions(spec: Spec, names: Iterable[str]) -> set[str]:
+    """These names, and all that they are built from."""
+    pending, reached = list(names), set()
+    while pending:
+        reached.add(name := pending.pop())
+        pending += mentioned(spec.define.get(name)) - reached
+    return reached
+
+
+def lag_lengths(spec: Spec) -> set[str]:
+    """The names that say how far back the lags reach."""
+    predictors = [space.predictors for space in spec.parameter_space.values()]
+    texts = _texts([spec.sampling_model, spec.define, predictors])
+    nodes = (node for text in texts if "lag" in text for node in walk(parse(text)))
     lags = (node for node in nodes if isinstance(node, Call) and node.op == "lag()")
     return {name for lag in lags for name in lag.args[-1].names}
 

@@ -1,6 +1,6 @@
 """Resolve a parsed expression: names to variables and inputs, labels to positions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,7 @@ from bayesspec.model.comparisons import equality, membership
 from bayesspec.model.context import AlreadyReported, Context, NeedsNumber
 from bayesspec.model.functions import function
 from bayesspec.model.inputs import bind_inputs
-from bayesspec.model.ir import Levels, Variable
+from bayesspec.model.ir import Elicitation, Levels, Variable
 from bayesspec.model.ties import compared
 
 NOT_BUILT_IN = {
@@ -52,6 +52,7 @@ class Scope:
         self.unknowns: dict[str, Typed] = {}
         self.predictors: dict[str, list[Expr]] = {}
         self.predictor_levels: dict[str, Levels] = {}
+        self.elicitations: dict[str, Elicitation] = {}
         self.broken: set[str] = set()
         self.uses_rows = False  # whether values in the rows have shaped the model
         self.rows, self.report = Context("rows"), Context("report")
@@ -73,17 +74,22 @@ class Scope:
         expr = self.number(node, self.rows).expr
         if expr.names & self.swept:
             raise NeedsNumber
-        if expr.names & set(self.unknowns) or (self.for_each and self._uses_rows(expr)):
+        if expr.names & set(self.unknowns) or self.differs_by_record(expr.names):
             raise error("spec", f"{what} must be a fixed number")
         return self.evaluate(expr).ravel()
 
-    def _uses_rows(self, expr: Expr) -> bool:
-        return any(self.columns.inputs[key].length is not None for key in expr.names)
+    def _uses_rows(self, names: Set[str]) -> bool:
+        return any(self.columns.inputs[key].length is not None for key in names)
+
+    def differs_by_record(self, names: Set[str]) -> bool:
+        return not self.swept.isdisjoint(names) or (self.for_each and self._uses_rows(names))
 
     def evaluate(self, expr: Expr) -> Array:
         if expr.names & self.swept:
             raise NeedsNumber
-        self.uses_rows |= self._uses_rows(expr)
+        if not expr.names <= self.columns.inputs.keys():
+            raise error("unsupported", "an integer's range cannot be elicited for each record")
+        self.uses_rows |= self._uses_rows(expr.names)
         reads = {key: self.columns.inputs[key] for key in expr.names}
         # The rows of several records need not agree, though each record's must.
         loose = {

@@ -36,7 +36,6 @@ def solve_chunk(job: Job) -> pl.DataFrame:
     """A record for each row or group: its inputs, status and tracked paths."""
     groups = grouping(job)
     source = job.dataset.supplies[groups.source].table
-    firsts = groups.order[groups.bounds[:-1]]
     with np.errstate(all="ignore"):
         table = _solve_groups(job, groups)
     messages = pl.Series("message", [None], pl.String).new_from_index(0, table.size)
@@ -50,7 +49,7 @@ def solve_chunk(job: Job) -> pl.DataFrame:
     ]
     return pl.DataFrame(
         [
-            pl.Series(FIRST_ROW, source.rows[firsts], pl.Int64),
+            pl.Series(FIRST_ROW, source.rows[groups.firsts], pl.Int64),
             *(column.alias(f"input.{column.name}") for column in _inputs(job, groups)),
             pl.Series("status", STATUSES).gather(table.status),
             *answers,
@@ -61,10 +60,8 @@ def solve_chunk(job: Job) -> pl.DataFrame:
 
 def _inputs(job: Job, groups: Grouping) -> list[pl.Series]:
     source = job.dataset.supplies[groups.source].table
-    if groups.keys:
-        names = {key.header or "": key.name for key in groups.keys}
-        firsts = source.only(names).take(groups.order[groups.bounds[:-1]]).echo(names)
-        return [firsts[header].alias(name) for header, name in names.items()]
+    if groups.keys.names:
+        return groups.keys.texts(groups.firsts).get_columns()
     reads = job.model.inputs.values() if _compiles(job) else ()
     labels = {own.column for own in reads if own.levels and own.source == groups.source}
     return source.echo(set(filter(None, labels))).get_columns()
@@ -104,8 +101,8 @@ def _solve_groups(job: Job, groups: Grouping) -> Table:
 def _fail_empty_keys(job: Job, groups: Grouping, table: Table) -> None:
     """Rows without a key have nothing in common, so they are not solved as a group."""
     source = job.dataset.supplies[groups.source].table
-    firsts = groups.order[groups.bounds[:-1]]
-    for key in groups.keys:
-        for k in np.flatnonzero(source.labels(key.header or "")[0][firsts] < 0).tolist():
+    firsts = groups.firsts
+    for name, (codes, _) in groups.keys.labels.items():
+        for k in np.flatnonzero(codes[firsts] < 0).tolist():
             place = source.where(firsts[k])
-            table.fail([k], f"{key.name} is empty in {place}, so that row belongs to no group")
+            table.fail([k], f"{name} is empty in {place}, so that row belongs to no group")

@@ -9,11 +9,11 @@ import numpy as np
 
 from bayesspec.analysis.job import Job
 from bayesspec.arrays import Array
-from bayesspec.errors import SpecError, did_you_mean, error
+from bayesspec.errors import SpecError, error
 from bayesspec.expressions.parse import parse
 from bayesspec.model.bind import Records
 from bayesspec.model.checks import Checker
-from bayesspec.model.columns import Column, Columns
+from bayesspec.model.columns import Columns
 from bayesspec.model.dataset import Dataset
 from bayesspec.model.inputs import Groups, Reader
 from bayesspec.model.ir import Input, Variable
@@ -22,9 +22,9 @@ from bayesspec.model.spaces import predictor_levels
 from bayesspec.solvers.fit import route
 from bayesspec.solvers.problem import Plan
 from bayesspec.studies.diagnostics import covers, record_paths
+from bayesspec.studies.keys import PATH, Keys, keys_of
 from bayesspec.studies.table import MOST_RECORDS, tracked
 
-PATH = ("for_each",)
 CHUNK_ROWS = 4 * MOST_RECORDS
 _RECORDS_TRIED = 20
 _SHARES = 32  # costly records are cut into about this many chunks, within these sizes:
@@ -33,54 +33,39 @@ _NUMERICAL, _COMBINED, _PLAIN = (4, 256), (512, 8192), (MOST_RECORDS, MOST_RECOR
 
 @dataclass(frozen=True)
 class Grouping:
-    source: int
-    keys: list[Column]  # none when each row is a record
+    keys: Keys
     order: Array  # the rows, group by group
     bounds: Array  # where each group starts in `order`, and where the last ends
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
+    @property
+    def source(self) -> int:
+        return self.keys.source
+
+    @property
+    def firsts(self) -> Array:
+        return self.order[self.bounds[:-1]]
+
     def rows(self, start: int, stop: int) -> Array:
         return self.order[self.bounds[start] : self.bounds[min(stop, len(self))]]
 
 
-def key_columns(job: Job) -> list[Column]:
-    columns, keys = Columns(job.dataset, list(job.spec.sampling_model)), []
-    for name in job.spec.for_each or ():
-        if (column := columns.find(name)) is None or column.length is None:
-            nearest = did_you_mean(name, job.dataset.names())
-            hint = "for_each takes a column of the data itself, not a definition"
-            message = f"the data has no column {name}{nearest}"
-            raise error("spec", message, PATH, hint=hint if name in job.spec.define else None)
-        keys.append(column)
-    if len({(key.source, key.length) for key in keys}) > 1:
-        message = "the columns of for_each must come from one source, and be of one length"
-        raise error("spec", message, PATH)
-    table = columns.table(keys[0])
-    if keys[0].length != len(table.rows):
-        longest = next(name for name in table.names if table.length(name) == len(table.rows))
-        message = f"{longest} has {len(table.rows)} values but {keys[0].name} has {keys[0].length}"
-        raise error("data", message, PATH)
-    return keys
-
-
 def grouping(job: Job) -> Grouping:
     """Groups come in order of first appearance."""
-    keys = key_columns(job)
-    source, rows = keys[0].source, keys[0].length or 0
-    if any(key.header is None for key in keys):
-        return Grouping(source, [], np.arange(rows), np.arange(rows + 1))
-    table = job.dataset.supplies[source].table
+    keys = keys_of(job.spec, job.dataset)
+    rows = len(job.dataset.supplies[keys.source].table.rows)
+    if not keys.names:
+        return Grouping(keys, np.arange(rows), np.arange(rows + 1))
     group = np.zeros(rows, np.int64)
-    for key in keys:
-        codes, levels = table.labels(key.header or "")
+    for codes, levels in keys.labels.values():
         _, first, group = np.unique(
             group * (len(levels) + 1) + codes + 1, return_index=True, return_inverse=True
         )
     group = np.argsort(np.argsort(first))[group]
     bounds = np.concatenate([[0], np.cumsum(np.bincount(group))])
-    return Grouping(source, keys, np.argsort(group, kind="stable"), bounds)
+    return Grouping(keys, np.argsort(group, kind="stable"), bounds)
 
 
 def on_rows(job: Job, source: int, rows: Array) -> Job:
@@ -127,7 +112,7 @@ class Survey:
         """Whole groups, at least one chunk of them, cut by the data and the model alone."""
         groups = grouping(job)
         supply = job.dataset.supplies[groups.source]
-        if not groups.keys and supply.table.kinds is None and len(groups) > self.sizes[0]:
+        if not groups.keys.names and supply.table.kinds is None and len(groups) > self.sizes[0]:
             supply = replace(supply, table=replace(supply.table, kinds=supply.table.echo_kinds()))
             job = Job(job.spec, job.dataset.with_supply(groups.source, supply))
         size = int(np.clip(len(groups) // _SHARES, *self.sizes))

@@ -23,7 +23,8 @@ from bayesspec.posterior.law import Law
 from bayesspec.posterior.steps import Closed, Forward
 from bayesspec.solvers.fit import Fit, fit, route, solver_name
 from bayesspec.studies.diagnostics import record_paths
-from bayesspec.studies.grouping import check_sources, key_columns
+from bayesspec.studies.grouping import check_sources
+from bayesspec.studies.keys import keys_of
 
 Notes = dict[str, dict[str, Any]]  # by parameter
 # These follow from the `mean` and `sd` that every table has.
@@ -122,11 +123,10 @@ def _form(fitted: Fit, name: str) -> dict[str, Any] | None:
 def notes_on_records(job: Job) -> Notes:
     """From the first record that has data. A reader checks each record against its interval."""
     with suppress(SpecError):
-        key = key_columns(job)[0]
-        check_sources(job, key.source)
-        for row in range(min(key.length or 0, RECORDS_TRIED)):
+        check_sources(job, source := keys_of(job.spec, job.dataset).source)
+        for row in range(min(len(job.dataset.supplies[source].table.rows), RECORDS_TRIED)):
             with suppress(SpecError):
-                joint = job.bound(Records(groups=Groups(key.source, np.array([[row]]))))
+                joint = job.bound(Records(groups=Groups(source, np.array([[row]]))))
                 if not all(observed for observed, _ in joint.counts.values()):
                     continue
                 if solver_name(route(joint, job.settings)) == "grid":

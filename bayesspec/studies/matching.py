@@ -10,13 +10,11 @@ from bayesspec.data import Table
 from bayesspec.data.cells import Cells, NumberCells
 from bayesspec.data.notation import TWO_READINGS
 from bayesspec.errors import error
-from bayesspec.model.columns import Columns
 from bayesspec.model.dataset import Dataset
 from bayesspec.spec import Spec
+from bayesspec.studies.keys import as_texts, keys_of
 from bayesspec.studies.saved import Saved
 lazy from bayesspec.data.series import SeriesCells
-
-PATH = ("for_each",)
 
 
 @dataclass(frozen=True)
@@ -43,34 +41,28 @@ def match(spec: Spec, dataset: Dataset, saved: Saved) -> Match:
     if not spec.for_each:
         message = f"{saved.shown} has a posterior for each of its records"
         raise error("spec", message, hint="give this spec the same for_each")
-    columns, earlier = Columns(dataset, list(spec.sampling_model)), saved.records
-    keys = [key for key in map(columns.find, spec.for_each) if key and key.length is not None]
-    if len(keys) < len(spec.for_each) or len({(key.source, key.length) for key in keys}) > 1:
-        raise error("spec", "for_each must name columns of one source of the data", PATH)
-    table, count = columns.table(keys[0]), len(earlier.rows)
-    if any(key.header is None for key in keys):
-        _check_rows_line_up(table, saved)
-        return Match(keys[0].source, np.arange(count), 0, saved.path.name)
-    if absent := [key.name for key in keys if earlier.find(f"input.{key.name}") is None]:
+    keys, earlier = keys_of(spec, dataset), saved.records
+    names, count = list(keys.names), len(earlier.rows)
+    if not names:
+        _check_rows_line_up(dataset.supplies[keys.source].table, saved)
+        return Match(keys.source, np.arange(count), 0, saved.path.name)
+    if absent := [name for name in names if earlier.find(f"input.{name}") is None]:
         raise error("spec", f"the records of {saved.shown} have no key {absent[0]}")
-    names = [key.name for key in keys]
-    now = pl.DataFrame({key.name: _texts(table, key.header or "") for key in keys})
     before = pl.DataFrame({x: _texts(earlier, earlier.find(f"input.{x}") or "") for x in names})
     if before.is_duplicated().any():
         message = f"several records of {saved.shown} share one {' and '.join(names)}"
         raise error("spec", message, hint="give both specs the same for_each")
-    joined = now.join(
+    joined = keys.texts().join(
         before.with_row_index("#"), on=names, how="left", nulls_equal=True, maintain_order="left"
     )
     records = joined["#"].cast(pl.Int64).fill_null(-1).to_numpy()
     return Match(
-        keys[0].source, records, count - len(np.unique(records[records >= 0])), saved.path.name
+        keys.source, records, count - len(np.unique(records[records >= 0])), saved.path.name
     )
 
 
 def _texts(table: Table, header: str) -> pl.Series:
-    codes, levels = table.labels(header)
-    return pl.Series([*levels, None], dtype=pl.String).gather(codes)
+    return as_texts(*table.labels(header))
 
 
 def _check_rows_line_up(table: Table, saved: Saved) -> None:

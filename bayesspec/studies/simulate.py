@@ -99,7 +99,7 @@ def _by_group(
     supply = job.dataset.supplies[groups.source]
     group_of = np.repeat(np.arange(len(groups)), np.diff(groups.bounds))[np.argsort(groups.order)]
     lender = group_of[np.resize(_lent(supply), rows)]
-    owner = lender if groups.keys else np.arange(rows)
+    owner = lender if groups.keys.names else np.arange(rows)
     order = np.argsort(owner, kind="stable")
     _, starts, counts = np.unique(owner[order], return_index=True, return_counts=True)
     if len(counts) > MOST_GROUPS:

@@ -10,12 +10,11 @@ from bayesspec.analysis.job import Job, with_values
 from bayesspec.arrays import Array
 from bayesspec.data import inline_table
 from bayesspec.errors import SpecError, error
-from bayesspec.expressions.parse import parse
 from bayesspec.expressions.tree import Name
 from bayesspec.model.arguments import arguments
 from bayesspec.model.bind import Records
 from bayesspec.model.context import NeedsNumber
-from bayesspec.model.mentions import lag_lengths
+from bayesspec.model.mentions import lag_lengths, through_definitions
 from bayesspec.spec import Spec
 from bayesspec.studies.table import Table, tabulate
 
@@ -92,14 +91,6 @@ class Sweep:
 
     def changes_data(self) -> bool:
         """Whether an observed value, or the rows that a lag sets aside, are among what changes."""
-        spec, reached = self.base.spec, set()
-        predictors = [space.predictors for space in spec.parameter_space.values()]
-        pending = [
-            *spec.sampling_model,
-            *lag_lengths([spec.sampling_model, spec.define, predictors]),
-        ]
-        while pending:
-            reached.add(name := pending.pop())
-            if isinstance(text := spec.define.get(name), str):
-                pending += parse(text).names - reached
-        return not reached.isdisjoint(self.aliases)
+        spec = self.base.spec
+        shaping = through_definitions(spec, [*spec.sampling_model, *lag_lengths(spec)])
+        return not shaping.isdisjoint(self.aliases)

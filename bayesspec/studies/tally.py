@@ -13,7 +13,8 @@ from bayesspec.model.bind import Joint, used_inputs
 from bayesspec.model.inputs import bind_inputs
 from bayesspec.solvers.fit import describe, fit
 from bayesspec.studies.diagnostics import left_out
-from bayesspec.studies.grouping import grouping, key_columns, needs_own_models, on_rows
+from bayesspec.studies.grouping import grouping, needs_own_models, on_rows
+from bayesspec.studies.keys import keys_of
 from bayesspec.studies.table import STATUSES
 
 FIRST_ROW = "first row"  # a column that orders the records, and is not written
@@ -21,9 +22,9 @@ FIRST_ROW = "first row"  # a column that orders the records, and is not written
 
 class Tally:
     def __init__(self, job: Job) -> None:
-        self.job, self.keys = job, key_columns(job)
+        self.job, self.keys = job, keys_of(job.spec, job.dataset)
         self.counts: Counter[str] = Counter()
-        self.dropped = job.dataset.supplies[self.keys[0].source].dropped
+        self.dropped = job.dataset.supplies[self.keys.source].dropped
         self.solver: dict[str, Any] | None = None
         self.firsts: dict[str, tuple[int, str]] = {}  # by status: the row, and what to say
 
@@ -47,8 +48,8 @@ class Tally:
 
     def _named(self, record: dict[str, Any]) -> str:
         name = f"row {record[FIRST_ROW]}"
-        if all(key.header for key in self.keys):
-            labels = [(key.name, record[f"input.{key.name}"] or "") for key in self.keys]
+        if self.keys.names:
+            labels = [(key, record[f"input.{key}"] or "") for key in self.keys.names]
             name = ", ".join(f'{key} "{label}"' for key, label in labels)
         return f"{name}: {record['message']}" if record["message"] else name
 

@@ -172,3 +172,13 @@ def test_records_that_need_a_lattice_are_shared_out_in_small_chunks():
     each(SALES, model=two + 'sampling_model: {y: "Binomial(n, logit=a * b)"}\n')
     job = api.load_job(load_spec(Path("specs/each.yaml")))
     assert len(list(survey(job).chunks(job))) > 16
+
+
+def test_a_definition_is_a_key():
+    size = """define: {size: '"last" if shop == "z" else "large" if n > 30 else "small"'}\n"""
+    each(SALES + "z,10,1\n", "size", MODEL + size)
+    run()
+    found = dict(zip(column("input.size"), column("posterior.theta.mean"), strict=True))
+    groups = {"large": N > 30, "small": N <= 30}
+    means = {key: (2 + Y[own].sum()) / (22 + N[own].sum()) for key, own in groups.items()}
+    assert found == pytest.approx(means | {"last": 3 / 32})

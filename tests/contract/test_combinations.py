@@ -368,3 +368,42 @@ def test_hypotheses_about_a_list_of_counts(run):
 def test_argmin_gives_a_label(run):
     result = run(ARMS + "data: {arm: [u, v], k: [0, 0], n: [0, 0]}\ndefine: {worst: argmin(p)}")
     agree(result, {"posterior/worst/probabilities/v": 0.5})
+
+
+@pytest.mark.parametrize("split", ["for_each: arm", "parameter_space: {p: {per: arm}}"])
+def test_each_arm_has_its_own_elicited_prior(run, split):
+    is_each = split.startswith("for_each")
+    result = run(
+        f"""
+{split}
+prior: {{p: 'Elicit(Normal, between=[low, high], mass=0.9)'}}
+sampling_model: {{y: 'Normal({"p" if is_each else "p[arm]"}, 1)'}}
+data: d.csv
+""",
+        d="arm,low,high,y a,-1,3,2 b,4,5,3 a,-1,3,1",
+    )
+    precision = (stats.norm.ppf(0.95) / np.array([2, 0.5])) ** 2
+    found = [own["posterior.p.mean"] for own in result.get("records", ())]
+    found = found or [own["mean"] for own in result["posterior"].values()]
+    assert found == pytest.approx((precision * [1, 4.5] + 3) / (precision + np.array([2, 1])))
+
+
+def test_statements_that_fit_nothing_fail_their_own_record(run):
+    records = run(
+        "prior: {p: 'Elicit(Beta, quantiles={0.1: low, 0.9: 0.5})'}\ndata: d.csv\nfor_each: row",
+        "error",
+        d="low 0.6 0.2",
+    )["records"]
+    assert [own["message"] for own in records] == [
+        "quantiles must rise with their probabilities",
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [("p > 0.5", "depends on a parameter"), ("n > mean(n)", "reduction"), ("3", "not a column")],
+)
+def test_a_definition_that_cannot_split_the_rows(run, key, words):
+    spec = COIN + f"define: {{key: {key}}}\ndata: {{n: [5, 9], k: [1, 2]}}\nfor_each: key"
+    assert words in run(spec, "error")["errors"][0]["message"]
