@@ -23,9 +23,10 @@ from bayesspec.model.dataset import Dataset
 from bayesspec.solution import SideTable, Solution
 from bayesspec.solvers.fit import fit, route
 from bayesspec.spec import Document, FileSource, Source, Spec, load_spec, spec_from_mapping
+from bayesspec.studies.details import check_details
 from bayesspec.studies.earlier import Carried, with_earlier
-from bayesspec.studies.for_each import solve_table, survey
-from bayesspec.studies.grouping import with_baselines
+from bayesspec.studies.for_each import solve_table
+from bayesspec.studies.grouping import survey, with_baselines
 from bayesspec.studies.handover import Notes, notes_on, notes_on_records, with_needed_columns
 from bayesspec.studies.sensitivity import check_tables, sensitivity_fields
 from bayesspec.studies.updates import steps, updates_fields
@@ -142,7 +143,9 @@ def _check_questions(job: Job) -> None:
     null_values(job, job.model.variables)
     if job.spec.report.updates is not None:
         steps(job, job.spec.report.updates)
-    if job.spec.report.draws:
+    if job.spec.for_each:
+        check_details(job)
+    elif job.spec.report.draws:
         check_size(job.model, job.spec.report.draws)
         if (space := job.spec.parameter_space.get("draws")) and space.per:
             message = "the draws and the parameter named draws would be written to one file"
@@ -191,8 +194,8 @@ def solve_job(document: Document, job: Job, known_priors: KnownPriors | None = N
     """As `solve_document`, but mistakes are raised."""
     _check_questions(job)
     if job.spec.for_each:
-        fields, rows = solve_table(job)
-        return Solution.of(assembled(document, job, fields), {"rows": rows}, None)
+        fields, side_tables = solve_table(job)
+        return Solution.of(assembled(document, job, fields), side_tables, None)
     answers = Answers(job, fit(job.bound(), job.settings))
     report = Report(answers, known_priors)
     fields = report.fields | _checks(answers, report)

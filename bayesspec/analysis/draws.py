@@ -21,24 +21,26 @@ def _drawn(model: Model) -> dict[str, Quantity]:
     return {**model.parameters, **model.predictions}
 
 
-def check_size(model: Model, count: int) -> None:
-    width = sum(len(quantity.elements or "1") for quantity in _drawn(model).values())
+def check_size(model: Model, count: int, records: int = 1) -> None:
+    width = records * sum(len(quantity.elements or "1") for quantity in _drawn(model).values())
     if count * width > MOST_NUMBERS:
         message = f"{count:,} draws of {width:,} quantities are over {MOST_NUMBERS:,} numbers"
         raise error("limit", message, PATH, hint=f"ask for at most {MOST_NUMBERS // width:,}")
 
 
-def joint_draws(answers: Answers, count: int) -> dict[str, Array]:
+def joint_draws(answers: Answers, count: int, record: int = 0) -> dict[str, Array]:
     """Parameters, definitions and predictions, each shaped (count,) or (count, element).
 
-    A label is its position among its quantity's `labels`. The seed is the solver's.
+    A label is its position among its quantity's `labels`. The seed is the solver's, and each
+    `record` of a table has a stream of its own, so that the records' draws are independent.
     """
     check_size(answers.model, count)
     posterior, quantities = answers.fit.posterior, _drawn(answers.model)
     with np.errstate(all="ignore"):
         exprs = {name: fold(q.expr, posterior.known) for name, q in quantities.items()}
         needed = frozenset().union(*[expr.names for expr in exprs.values()])
-        values = draw(posterior, needed, count, np.random.default_rng(answers.job.settings.seed))
+        rng = np.random.default_rng([answers.job.settings.seed, record])
+        values = draw(posterior, needed, count, rng)
         draws = {}
         for name, quantity in quantities.items():
             own = evaluate(exprs[name], values) + np.zeros(
@@ -48,10 +50,10 @@ def joint_draws(answers: Answers, count: int) -> dict[str, Array]:
     return draws
 
 
-def draw_records(answers: Answers, count: int) -> list[dict[str, Any]]:
+def draw_records(answers: Answers, count: int, record: int = 0) -> list[dict[str, Any]]:
     """A record for each draw, with a column for each element."""
     columns: dict[str, list[Any]] = {}
-    for name, values in joint_draws(answers, count).items():
+    for name, values in joint_draws(answers, count, record).items():
         quantity = _drawn(answers.model)[name]
         known = np.isfinite(values)
         cells = np.where(known, values, 0)

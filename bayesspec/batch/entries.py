@@ -9,11 +9,16 @@ from pathlib import Path
 from bayesspec.batch.options import Refused, TableFormat
 from bayesspec.data.files import matching_files
 from bayesspec.errors import Problem, SpecError
-from bayesspec.spec import Document, FileSource, load_spec
+from bayesspec.spec import Document, FileSource, Spec, load_spec
 from bayesspec.studies.earlier import upstream_paths
 
 _SUFFIXES = (".yaml", ".yml")
 _MUCH_DATA = 2**19  # bytes
+
+
+def can_stream(spec: Spec) -> bool:
+    """Whether its only side table is the records of a `for_each`."""
+    return bool(spec.for_each) and not spec.report.details
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +38,7 @@ class Entry:
     def has_long_table(self) -> bool:
         """Whether it is a `for_each` whose data is worth reading a part at a time."""
         sizes = (path.stat().st_size for path in self.data_files if path.exists())
-        return bool(self.document and self.document.spec.for_each) and sum(sizes) >= _MUCH_DATA
+        return bool(self.document and can_stream(self.document.spec)) and sum(sizes) >= _MUCH_DATA
 
     def side_file(self, table: str, table_format: TableFormat) -> str:
         return f"{self.result.stem}.{table}.{table_format}"
@@ -44,7 +49,8 @@ class Entry:
             return []
         spec = self.document.spec
         quantities = [*spec.prior, *spec.define, *spec.sampling_model, *spec.report.predict]
-        tables = ["rows"] if spec.for_each else quantities + ["draws"] * bool(spec.report.draws)
+        tables = quantities + ["draws"] * bool(spec.report.draws)
+        tables = ["rows", *spec.report.details] if spec.for_each else tables
         return [self.side_file(table, table_format) for table in tables if table.isidentifier()]
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from bayesspec import api
 from bayesspec.analysis.job import Job
 from bayesspec.analysis.report import KnownPriors
-from bayesspec.batch.entries import Entry
+from bayesspec.batch.entries import Entry, can_stream
 from bayesspec.batch.options import Options
 from bayesspec.batch.outcome import Answer
 from bayesspec.batch.tables import table_bytes
 from bayesspec.errors import Problem
 from bayesspec.result import Result, failed_result
-from bayesspec.studies.for_each import survey
+from bayesspec.studies.grouping import survey
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _solve(task: Task, known_priors: KnownPriors) -> Answer | None:
     try:
         with np.errstate(all="ignore"):
             job = task.job or api.load_job(document, options.data, options.values)
-            if job.spec.for_each and not survey(job).is_one_chunk:
+            if can_stream(job.spec) and not survey(job).is_one_chunk:
                 return None
             solution = api.solve_job(document, job, known_priors)
         sides = {

@@ -54,7 +54,7 @@ def _tables(subject: Subject) -> Iterator[tuple[str, Callable[[], Any]]]:
         yield f"top_models.{name}", partial(lambda own: list(map(dict, own)), subsets)
     for name, curves in (result.curves or {}).items():
         yield f"curves.{name}", partial(pl.DataFrame, curves.model_dump(exclude_none=True))
-    for name in ("rows", "draws"):
+    for name in ("rows", "draws", "curves", "joint"):
         if name in subject.side_tables and all(own.name != name for own in subject.parameters):
             yield name, partial(subject.side_tables.get, name)
 

@@ -11,11 +11,13 @@ from typing import Any
 import scipy
 from pydantic import BaseModel
 
+from bayesspec.api import open_spec
 from bayesspec.data.files import READ_EVENT
 from bayesspec.errors import KeyPath, error
 from bayesspec.service.limits import Limits
 from bayesspec.spec import Document, FileSource, Range, Sensitivity
 from bayesspec.studies.earlier import upstream_paths
+from bayesspec.studies.grouping import grouping
 
 NO_FILES = "a posted spec can read no file"
 _FILE_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "glob.glob"})
@@ -23,7 +25,7 @@ _SCIPY = os.path.dirname(scipy.__file__) + os.sep  # it loads Sobol's numbers fr
 
 
 def check_posted(document: Document, limits: Limits) -> None:
-    """Refuse, with its place, whatever can be told from the spec alone."""
+    """Refuse, with its place, whatever can be told without solving."""
     if upstream_paths(document):
         hint = "write the earlier posterior's distribution as the prior"
         raise error("spec", f"{NO_FILES}, so it cannot use Posterior(...)", ("prior",), hint=hint)
@@ -33,9 +35,12 @@ def check_posted(document: Document, limits: Limits) -> None:
             raise error("data", NO_FILES, path, hint="put the values inline, as in y: [3, 1, 4]")
         if isinstance(section, Sensitivity):
             records += _records(section)
+    draws = document.spec.report.draws or 0
+    if draws and document.spec.for_each:
+        draws *= len(grouping(open_spec(document)))
     for path, asked, noun in (
         (("sensitivity",), records, "records"),
-        (("report", "draws"), document.spec.report.draws or 0, "draws"),
+        (("report", "draws"), draws, "draws"),
     ):
         if asked > limits.work:
             message = f"the spec asks for {asked:,} {noun}, and this service gives {limits.work:,}"

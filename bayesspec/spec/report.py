@@ -150,3 +150,8 @@ class Report(Section):
     track: Names | None = Field(
         default=None, description="The result paths that become table columns."
     )
+
+    @property
+    def details(self) -> list[str]:
+        """What is asked that does not fit in one flat record."""
+        return [key for key in ("draws", "curves", "joint") if getattr(self, key)]

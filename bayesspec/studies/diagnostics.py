@@ -72,8 +72,6 @@ def left_out(report: Report) -> Iterator[str]:
     sections = {path.partition(".")[0] for path in report.track or ASKED}
     if untracked := [key for key in ASKED if getattr(report, key) and key not in sections]:
         yield f"report.track has no path in {', '.join(untracked)}, so the records have none"
-    if tables := [key for key in ("joint", "curves", "draws") if getattr(report, key)]:
-        yield f"a record of for_each is flat, so it has no {', '.join(tables)}; solve it alone"
 
 
 def columns(answers: Answers, paths: Sequence[Path]) -> dict[str, Array]:

@@ -10,21 +10,23 @@ from bayesspec.analysis.job import Job
 from bayesspec.errors import SpecError
 from bayesspec.model.bind import Records
 from bayesspec.model.inputs import Groups
+from bayesspec.studies.details import detail_tables
 from bayesspec.studies.diagnostics import record_paths
 from bayesspec.studies.grouping import Grouping, grouping, needs_own_models, on_rows, survey
 from bayesspec.studies.table import STATUSES, Table, tabulate
 from bayesspec.studies.tally import FIRST_ROW, Tally
 
-__all__ = ["joined", "solve_chunk", "solve_table", "survey"]
 
-
-def solve_table(job: Job) -> tuple[dict[str, Any], pl.DataFrame]:
-    """The fields of the result, and all the records in memory."""
+def solve_table(job: Job) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields of the result, and its side tables with all their records in memory."""
     chunks, tally, frames = survey(job).chunks(job), Tally(job), []
     for chunk in chunks:
         frames.append(solve_chunk(chunk))
         tally.add(chunk, frames[-1])
-    return tally.fields(), joined(frames).drop(FIRST_ROW)
+    tables: dict[str, Any] = {"rows": joined(frames).drop(FIRST_ROW)}
+    if job.spec.report.details:
+        tables |= detail_tables(job, tables["rows"]["status"].to_list(), tally.warn)
+    return tally.fields(), tables
 
 
 def joined(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:

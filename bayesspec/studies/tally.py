@@ -27,6 +27,10 @@ class Tally:
         self.dropped = job.dataset.supplies[self.keys.source].dropped
         self.solver: dict[str, Any] | None = None
         self.firsts: dict[str, tuple[int, str]] = {}  # by status: the row, and what to say
+        self.notes: dict[tuple[str, str], None] = {}
+
+    def warn(self, code: str, message: str) -> None:
+        self.notes[code, message] = None
 
     def add(self, chunk: Job, records: pl.DataFrame) -> None:
         for status in STATUSES:
@@ -54,7 +58,7 @@ class Tally:
         return f"{name}: {record['message']}" if record["message"] else name
 
     def fields(self) -> dict[str, Any]:
-        total, warnings = self.counts.total(), list(self.job.model.notes)
+        total, warnings = self.counts.total(), [*self.job.model.notes, *self.notes]
         for status, code, what in (
             ("error", "failed_records", "failed"),
             ("inaccurate", "inaccurate", "did not reach the tolerance"),
@@ -69,8 +73,9 @@ class Tally:
             warnings.append(("dropped_rows", f"rows left out for an empty cell: {self.dropped:,}"))
         if not total:
             warnings.append(("no_records", "the data has no rows, so there are no records"))
+        reached = {*+self.counts, *(code for code, _ in self.notes)}
         return {
-            "status": next((own for own in reversed(STATUSES) if self.counts[own]), "ok"),
+            "status": next((own for own in reversed(STATUSES) if own in reached), "ok"),
             **({"solver": self.solver} if self.solver else {}),
             "model": self._model(),
             "level": self.job.spec.report.level,

@@ -182,3 +182,25 @@ def test_a_definition_is_a_key():
     groups = {"large": N > 30, "small": N <= 30}
     means = {key: (2 + Y[own].sum()) / (22 + N[own].sum()) for key, own in groups.items()}
     assert found == pytest.approx(means | {"last": 3 / 32})
+
+
+def test_each_record_has_its_own_draws_and_curves():
+    each("g,n,y\na,10,3\nb,10,11\nc,10,3\n", "g", MODEL + "report: {draws: 2000, curves: true}\n")
+    run()
+    draws = pl.DataFrame(records(table="draws"))
+    a, c = (draws.filter(pl.col("input.g") == key)["theta"].to_numpy() for key in "ac")
+    assert len(draws) == 4000 and abs(np.corrcoef(a, c)[0, 1]) < 0.1
+    assert stats.kstest(c, stats.beta(5, 27).cdf).pvalue > 1e-3
+    curves = pl.DataFrame(records(table="curves"))
+    assert curves["posterior"].to_list() == pytest.approx(stats.beta(5, 27).pdf(curves["x"]))
+
+
+def test_each_record_has_its_own_joint_table():
+    model = (
+        "prior: {A: Bernoulli(0.3), B: Bernoulli(0.5)}\nsampling_model: {y: Poisson(1 + A + B)}\n"
+    )
+    each("y\n1\n4\n", model=model + "report: {joint: {both: [A, B]}}\n")
+    run()
+    second = [own["posterior"] for own in records(table="joint") if own["input.row"] == 2]
+    mass = np.array([0.7, 0.7, 0.3, 0.3]) * stats.poisson.pmf(4, [1, 2, 2, 3])
+    assert second == pytest.approx(mass / mass.sum())

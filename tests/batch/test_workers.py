@@ -1,8 +1,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from bayesspec.batch import workers
+import pytest
+from batch.running import coin, each, outputs, records, result, run
+
+from bayesspec.batch import streaming, workers
 from bayesspec.batch.options import Options
+from bayesspec.studies import grouping
+from bayesspec.studies.for_each import solve_chunk
 
 
 def test_a_slow_first_task_does_not_hold_back_the_others(monkeypatch):
@@ -47,3 +52,30 @@ def test_array_work_that_proves_slow_moves_to_a_pool(monkeypatch):
     with workers.open_workers(Options(jobs=2)) as pool:
         done = pool.map(lambda _: started.wait(60), range(8), ordered=True, is_array_work=True)
         assert all(future.result() for _, future in done)
+
+
+class Panic(BaseException):
+    """What polars raises when it fails within."""
+
+
+@pytest.mark.parametrize("fault", [ZeroDivisionError, Panic])
+def test_a_chunk_that_crashes_on_a_thread_fails_its_spec_alone(monkeypatch, fault):
+    def faulty(chunk):
+        if 7 in chunk.dataset.supplies[0].table.rows:
+            crashed_on.append(threading.current_thread())
+            raise fault
+        return solve_chunk(chunk)
+
+    crashed_on = []
+    monkeypatch.setattr(grouping, "_PLAIN", (3, 3))
+    monkeypatch.setattr(workers, "PATIENCE", 600)
+    each("n,y\n" + "10,1\n" * 12)
+    coin("specs/other.yaml")
+    run(jobs=2)
+    assert len(records()) == 12
+    monkeypatch.setattr(streaming, "solve_chunk", faulty)
+    outcomes = run(jobs=2, force=True)
+    assert len(crashed_on) == 1 and threading.main_thread() not in crashed_on
+    assert (outcomes["each"].status, outcomes["other"].status) == ("error", "ok")
+    assert result("each")["errors"][0]["code"] == "internal"
+    assert outputs().keys() == {"each.json", "other.json"}  # neither old records nor a draft

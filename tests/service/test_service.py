@@ -86,6 +86,8 @@ def test_validate_solves_nothing_and_locates_mistakes(ask):
         (b"\xff\xfa\x01", 400, "yaml"),
         pytest.param("#" * 220_000, 413, "limit", id="large"),
         (SPEC | {"report": {"draws": 10**9}}, 422, "limit"),
+        (SPEC | {"data": {"y": [1, 2]}, "for_each": "row", "report": {"draws": 60_000}},
+         422, "limit"),
         (SPEC | {"sensitivity": {"t": {"vary": {"p.a": {"from": 1, "to": 2, "steps": 500_000}}}}},
          422, "limit"),
     ],
