@@ -1,10 +1,12 @@
 """Probabilities of closed intervals, right in relative terms."""
 
+from functools import partial
+
 import numpy as np
 
 from bayesspec.arrays import Array
 from bayesspec.families.base import Distribution
-from bayesspec.families.moments import log_interval_mass, log_sliver_mass, log_spread_mass
+from bayesspec.families.moments import log_interval_mass, log_level_mass
 from bayesspec.families.numerics.elementwise import (
     Values,
     anywhere,
@@ -50,8 +52,8 @@ def _log_direct_mass(law: Distribution, lower: Values, upper: Values, wanted: Va
     lower, upper = np.where(wanted, lower, np.nan), np.where(wanted, upper, np.nan)
     if law.discrete:
         return log_interval_mass(law, lower, upper)
-    value = log_sliver_mass(law, lower, upper)
-    for slower in (log_spread_mass, log_interval_mass):
+    value = log_level_mass(law, lower, upper, of_log=False)
+    for slower in (partial(log_level_mass, of_log=True), log_interval_mass):
         if anywhere(wanted & np.isnan(value)):
             value = np.where(np.isnan(value), slower(law, lower, upper), value)
     return value

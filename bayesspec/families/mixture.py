@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, log_sum
 from bayesspec.families.base import Distribution, Violations
 from bayesspec.families.domains import must_sum_to_one
 from bayesspec.families.family import IntegerFamily
@@ -17,7 +17,6 @@ from bayesspec.families.numerics.elementwise import (
     Values,
     anywhere,
     floats,
-    log_sum,
     nan_to_log_zero,
     with_complement,
 )
@@ -63,7 +62,8 @@ class Mixture(Distribution):
 
     def _log_average(self, value: Callable[[Distribution], Values]) -> Array:
         logs = zip(self.weights, self._each(value, -np.inf), strict=True)
-        return np.where(self._valid, log_sum([np.log(w) + log for w, log in logs]), np.nan)
+        terms = np.broadcast_arrays(*[np.log(w) + log for w, log in logs])
+        return np.where(self._valid, log_sum(np.array(terms)), np.nan)
 
     def _extremes(self, pair: Callable[[Distribution], Sequence[Values]]) -> tuple[Array, Array]:
         """The least of the components' first values, and the greatest of their last."""
@@ -160,7 +160,7 @@ class Mixture(Distribution):
     def restricted(self, lower: Array, upper: Array) -> Distribution:
         parts = [Truncated(part, lower, upper) for part in self.components]
         logs = [np.log(w) + part.log_mass() for w, part in zip(self.weights, parts, strict=True)]
-        total = log_sum(logs)
+        total = log_sum(np.array(np.broadcast_arrays(*logs)))
         return Mixture([np.exp(log - total) for log in logs], parts)
 
     def describe(self) -> dict[str, Any] | None:

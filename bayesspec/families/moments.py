@@ -44,30 +44,24 @@ def log_interval_mass(law: Distribution, lower: Values, upper: Values) -> Values
     return nan_to_log_zero(log_factor + np.log(sums[0]))
 
 
-def log_sliver_mass(law: Distribution, lower: Values, upper: Values) -> Values:
-    """The same, cheaply, where a continuous density is nearly constant. NaN elsewhere."""
+def log_level_mass(law: Distribution, lower: Values, upper: Values, of_log: bool) -> Values:
+    """The same, cheaply, where a continuous density is nearly constant. NaN elsewhere.
+
+    `of_log` takes the density of log |X|, which is nearly constant under a very vague shape.
+    """
     centre = _centre(law, lower, upper)  # a corner, if there is one, is here
     height = law.logpdf(centre)
     nodes, weights = gauss_legendre(6)
     mass, variation = 0.0, 0.0
-    for width in (lower - centre, upper - centre):
+    for end in (lower, upper):
+        width = np.log(end / centre) if of_log else end - centre
         for index in blocks(np.arange(len(nodes)), height.shape):
-            change = law.logpdf(centre + width * nodes[index]) - height
-            mass = add_in_order(mass, np.abs(width) * weights[index] * np.exp(change))
-            variation = np.maximum(variation, np.abs(change).max(axis=0))
-    return np.where(variation < 0.05, height + np.log(mass), np.nan)
-
-
-def log_spread_mass(law: Distribution, lower: Values, upper: Values) -> Values:
-    """The same where the density of log X is nearly constant, as under a very vague shape."""
-    span = np.log(upper / lower)
-    height = law.logpdf(lower) + np.log(lower)
-    mass, variation = 0.0, 0.0
-    for node, weight in zip(*gauss_legendre(6), strict=True):
-        change = law.logpdf(lower * np.exp(span * node)) + np.log(lower) + span * node - height
-        mass = mass + span * weight * np.exp(change)
-        variation = np.maximum(variation, np.abs(change))
-    return np.where((variation < 0.05) & (lower > 0), height + np.log(mass), np.nan)
+            step = width * nodes[index]
+            log = law.logpdf(centre * np.exp(step)) + step if of_log else law.logpdf(centre + step)
+            mass = add_in_order(mass, np.abs(width) * weights[index] * np.exp(log - height))
+            variation = np.maximum(variation, np.abs(log - height).max(axis=0))
+    unit = np.abs(centre) if of_log else 1
+    return np.where(variation < 0.05, height + np.log(mass * unit), np.nan)
 
 
 def _centre(law: Distribution, lower: Values, upper: Values) -> Values:

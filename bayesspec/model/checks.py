@@ -85,9 +85,6 @@ class Checker:
     def arguments(self, bound: Variable, counted: Array) -> None:
         """`counted` marks the rows that matter."""
         original = self.model.variables[bound.name]
-        is_table = getattr(original.dist.args.get("p"), "op", "") == "table_row"
-        if is_table and original.dist.names.isdisjoint(self.model.inputs):
-            return  # its numbers were checked as it was compiled
         self._empty_cells(original.dist, bound, counted)
         reading = [
             x for x in original.dist.expressions() if not x.names.isdisjoint(self.model.inputs)

@@ -47,8 +47,6 @@ def _map_priors(spec: Spec, change: Callable[[str, KeyPath, str], Any]) -> Spec:
     """Every call in the priors, the scenarios' too, given its parameter and its place."""
 
     def entry(name: str, path: KeyPath, own: Any, depth: int = 0) -> Any:
-        if depth == 1 and set(map(type, own.values())) == {dict}:
-            return own  # tables hold no calls
         if depth:
             return {key: entry(name, (*path, key), x, depth - 1) for key, x in own.items()}
         if isinstance(own, Cases):

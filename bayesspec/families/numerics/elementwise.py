@@ -106,15 +106,6 @@ def log_of(p: Values, q: Values) -> Values:
     return np.where(p < 0.5, np.log(p), np.log1p(-q))
 
 
-def log_sum(terms: list[Values]) -> Values:
-    """The log of the sum of the exponentials."""
-    top = terms[0]
-    for term in terms[1:]:
-        top = np.maximum(top, term)
-    shift = np.where(np.isfinite(top), top, 0.0)
-    return shift + np.log(sum(np.exp(term - shift) for term in terms))
-
-
 def pick(table: Array, index: Values) -> Values:
     """`table[..., index]`, with `index` broadcast against the other axes."""
     rows = np.arange(0, table.size, table.shape[-1]).reshape(table.shape[:-1])
