@@ -1,12 +1,13 @@
 """Where a distribution lives, as expressions in its arguments."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from functools import cache
 
 import numpy as np
 
-from bayesspec.expressions.evaluate import fold
+from bayesspec.arrays import Array
+from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.ranges import Range, value_range
 from bayesspec.expressions.tree import (
     INFINITY,
@@ -84,12 +85,30 @@ def ranges_of(variables: Mapping[str, Variable]) -> dict[str, Range]:
     return ranges
 
 
+def listed_values(dist: Dist) -> Array | None:
+    """Every value, where the distribution names them all."""
+    if dist.values is not None:
+        return np.array(dist.values)
+    if dist.family == "Fixed" and not dist.names:
+        return np.unique(evaluate(dist.args["value"], {}))
+    listed = [own for part in dist.parts if (own := listed_values(part)) is not None]
+    return np.unique(np.concatenate(listed)) if listed and len(listed) == len(dist.parts) else None
+
+
 def is_discrete(dist: Dist) -> bool:
     if dist.values is not None or dist.family == "Multinomial":
         return True
     if dist.parts or dist.family == "GPrior":
         return dist.family != "GPrior" and all(map(is_discrete, dist.parts))
     return dist.family == "Fixed" or FAMILIES[dist.family].discrete is True
+
+
+def has_moving_atom(dist: Dist, unknowns: Set[str]) -> bool:
+    """Then a datum is weighed as a mass for some of their values, and as a density for others."""
+    if dist.family == "Cases" and dist.args["selector"].names.isdisjoint(unknowns):
+        return any(has_moving_atom(part, unknowns) for part in dist.parts)
+    moves = (leaf.family == "Fixed" and leaf.names & unknowns for leaf in dist.leaves())
+    return any(moves) and not is_discrete(dist)
 
 
 def is_count(dist: Dist) -> bool:

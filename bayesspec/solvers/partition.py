@@ -12,24 +12,16 @@ from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.expressions.ranges import Range, value_range
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, number
 from bayesspec.model.factors import Factor
-from bayesspec.model.instantiate import instantiate
-from bayesspec.model.ir import Dist, Variable
-from bayesspec.model.support import improper_form, support
+from bayesspec.model.ir import Variable
+from bayesspec.model.support import improper_form, listed_values, support
 from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.network import BATCH_ENTRIES, MAX_ENTRIES, Network, Potential
 from bayesspec.solvers.blocks import in_chunks
+from bayesspec.solvers.problem import Plan
+from bayesspec.solvers.scouting import farthest_bulk
 
 MOST_VALUES = 2**22
 FIRST_REACH = 64
-
-
-def _listed(dist: Dist) -> Array | None:
-    if dist.values is not None:
-        return np.array(dist.values)
-    if dist.family == "Fixed" and not dist.names:
-        return np.unique(evaluate(dist.args["value"], {}))
-    listed = [own for part in dist.parts if (own := _listed(part)) is not None]
-    return np.unique(np.concatenate(listed)) if listed and len(listed) == len(dist.parts) else None
 
 
 class Domains:
@@ -37,34 +29,34 @@ class Domains:
 
     def __init__(
         self,
-        finite: Mapping[str, Variable],
+        planned: Plan,
         ranges: Mapping[str, Range],
         factors: Collection[Factor],
     ) -> None:
-        self.finite, self.ranges, self.factors = finite, ranges, factors
+        self.finite, self.unknowns = planned.finite, planned.unknowns
+        self.ranges, self.factors = ranges, factors
         self.reach: dict[str, int] = {}
         self.tail_error = 0.0
 
     def values(self) -> dict[str, Array]:
-        ranges, domains = dict(self.ranges), {}
+        ranges, domains = dict(self.ranges), dict[str, Array]()
         for name, variable in self.finite.items():
-            if (listed := _listed(variable.dist)) is None:
-                listed = self._counted(variable, ranges)
+            if (listed := listed_values(variable.dist)) is None:
+                listed = self._counted(variable, ranges, domains)
             domains[name], ranges[name] = listed, (float(listed[0]), float(listed[-1]))
         return domains
 
-    def _counted(self, variable: Variable, ranges: Mapping[str, Range]) -> Array:
+    def _counted(self, variable: Variable, ranges: Mapping[str, Range], domains: Values) -> Array:
         name, (lower, upper) = variable.name, support(variable.dist)
         low, high = np.ceil(value_range(lower, ranges)[0]), np.floor(value_range(upper, ranges)[1])
-        if (
-            variable.dist.family == "LogFlat"
-            or (improper_form(variable.dist) or "?")[0] == "LogFlat"
-        ):
+        if (form := improper_form(variable.dist)) and form[0] == "LogFlat":
             low = max(low, 1)
         if not math.isfinite(low):
             raise error("unsupported", f"the integer {name} needs a lower bound", variable.path)
         if math.isinf(high):
-            high = low + self.reach.setdefault(name, self._first_reach(variable, low)) - 1
+            if name not in self.reach:
+                self.reach[name] = self._first_reach(variable, low, domains)
+            high = low + self.reach[name] - 1
         if high - low >= 4 * MOST_VALUES:
             message = f"{name} has over {4 * MOST_VALUES:,} values"
             raise error(
@@ -72,11 +64,9 @@ class Domains:
             )
         return np.arange(low, high + 1)
 
-    def _first_reach(self, variable: Variable, low: float) -> int:
+    def _first_reach(self, variable: Variable, low: float, domains: Values) -> int:
         """Past the bulk of the prior, and past the counts that were observed through it."""
-        ends = [low + FIRST_REACH / 2]
-        if not variable.dist.names and not improper_form(variable.dist):
-            ends.append(np.max(instantiate(variable.dist, {}).quantile(np.array(0.999))))
+        ends = [low + FIRST_REACH / 2, farthest_bulk(variable.dist, self.unknowns, domains)]
         for factor in self.factors:
             if factor.observed and variable.name in factor.names:
                 ends.append(np.nanmax(evaluate(factor.value, {}), initial=0))

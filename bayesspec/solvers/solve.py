@@ -137,7 +137,7 @@ class _Run:
         )
         switched = [component for component in planned.components if component.switches]
         domains = Domains(
-            planned.finite,
+            planned,
             ranges,
             [*planned.tables, *[f for c in switched for f in c.problem.factors]],
         )

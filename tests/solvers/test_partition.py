@@ -203,3 +203,36 @@ sampling_model: {y: "Uniform(0, t)"}
 data: {y: []}
 """)
     assert result.posterior["t"].median == pytest.approx(2**0.5)
+
+
+FAR = np.arange(9000)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        "N: Poisson(3 + 4997 * H)",
+        "N: {given: H, cases: {0: Poisson(3), 1: Poisson(5000)}}",
+        "N: 'Mixture([1 - H, H], [Poisson(3), Poisson(5000)])'",
+    ],
+)
+def test_the_cut_of_a_count_lies_beyond_a_second_peak(prior):
+    result = solved(f"""
+prior: {{H: Bernoulli(0.0001), {prior}}}
+sampling_model: {{y: 'Normal(log(N + 1), 1)'}}
+data: {{y: 6}}
+""")
+    seen = stats.norm.pdf(6, np.log(FAR + 1))
+    odds = (stats.poisson.pmf(FAR, 5000) @ seen) / (stats.poisson.pmf(FAR, 3) @ seen) / 9999
+    assert result.posterior["H"].mean == pytest.approx(odds / (1 + odds), rel=1e-9)
+
+
+def test_the_cut_of_a_count_sees_hypotheses_through_a_rate():
+    result = solved("""
+prior: {H: Bernoulli(0.5), r: 'Gamma(300, rate=0.5 if H else 100)', N: Poisson(r)}
+sampling_model: {y: 'Normal(log(N + 1), 1)'}
+data: {y: 4}
+""")
+    seen = stats.norm.pdf(4, np.log(FAR + 1))
+    near, far = (stats.nbinom.pmf(FAR, 300, rate / (1 + rate)) @ seen for rate in (100, 0.5))
+    assert result.posterior["H"].mean == pytest.approx(far / (near + far), rel=1e-9)
