@@ -1,42 +1,112 @@
 """What a model implies without saying so. Each finding is a warning."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
 import numpy as np
 
-from bayesspec.expressions.tree import ZERO, Call, Constant, Expr, Name
-from bayesspec.model.axes import label_of
+from bayesspec.errors import SpecError
+from bayesspec.expressions.ranges import Range, value_range
+from bayesspec.expressions.structure import LinearForm, linear_form
+from bayesspec.expressions.tree import ONE, ZERO, Call, Expr, Name
 from bayesspec.model.ir import Variable, Written
 from bayesspec.model.scope import Scope
 from bayesspec.model.spaces import truncated
 from bayesspec.model.support import is_discrete, ranges_of, support
 
 
+class _Need(NamedTuple):
+    """What one mention of a parameter asks of it."""
+
+    role: str
+    is_positive: bool
+    is_share: bool
+    always: bool  # and not only in some case
+
+
 def infer_bounds(scope: Scope, calls: list[Written]) -> list[tuple[str, str]]:
-    """A parameter that is used as an sd or a probability can take only such values."""
+    """A parameter that is used as an sd, a rate or a probability can take only such values."""
     variables, notes = scope.variables, []
-    uses = [
-        (target.name, written, key)
-        for written in calls
-        if written.guard is None and written.path[0] != "report"  # a question changes no answer
-        for key, arg in written.args.items()
-        if isinstance(target := _whole_of(arg), Name)
-        and target.name in variables
-        and variables[target.name].role == "parameter"
-        and not variables[target.name].discrete
-    ]
-    ranges = ranges_of(variables) if uses else {}
-    for name, written, key in uses:
-        negative, large, share = written.form.arguments[key].holds(np.array([-1.0, 2.0, 0.5]))
-        variable, (low, high) = variables[name], ranges[name]
-        lower = ZERO if share and not negative and low < 0 else None
-        upper = Constant(1) if share and not large and high > 1 else None
-        if (lower or upper) and not _bounded_by_data(variable, scope):
-            dist = truncated(variable.dist, lower, upper)
-            variables[name] = variable.model_copy(update={"dist": dist})
-            ranges[name] = (max(low, 0.0), 1.0 if upper else high)
-            span = f"[0, {label_of(ranges[name][1])}]" if upper else "positive values"
-            message = f"{name} is {written.family}'s {key}, so its prior is truncated to {span}"
+    free = {name for name, own in variables.items() if own.role == "parameter" and not own.discrete}
+    for name, needs in _needs(calls, free, scope).items():
+        positive = _binding([need for need in needs if need.is_positive], needs)
+        share = _binding([need for need in needs if need.is_share], needs)
+        low, high = _range(variables[name], scope) if positive else (0, 1)
+        lower, upper = ZERO if not low >= 0 else None, ONE if share and not high <= 1 else None
+        if lower or upper:
+            dist = truncated(variables[name].dist, lower, upper)
+            variables[name] = variables[name].model_copy(update={"dist": dist})
+        if low < 0 or (share and high > 1):
+            role, span = (share, "[0, 1]") if upper else (positive, "positive values")
+            message = f"{name} is {role}, so its prior is truncated to {span}"
             notes.append(("inferred_bound", message))
     return notes
+
+
+def _needs(calls: list[Written], free: set[str], scope: Scope) -> dict[str, list[_Need]]:
+    found = defaultdict(list)
+    for written in calls:
+        if written.path[0] == "report":  # a question changes no answer
+            continue
+        for name in written.guard.names & free if written.guard else ():
+            found[name].append(_Need("", False, False, False))
+        for key, arg in written.args.items():
+            for name, slope, always in _mentions(arg, free, written.guard is None):
+                negative, large, half = written.form.arguments[key].holds(np.array([-1, 2, 0.5]))
+                is_direct, role = slope == ONE, f"{written.family}'s {key}"
+                is_scaled = written.path[0] == "sampling_model" and _is_scale(slope, scope)
+                positive = half and not negative and (is_direct or is_scaled)
+                share = positive and is_direct and not large
+                role = role if is_direct else f"a factor of {role}"
+                found[name].append(_Need(role, positive, share, always))
+    return found
+
+
+def _mentions(arg: Expr, free: set[str], always: bool) -> Iterator[tuple[str, Expr | None, bool]]:
+    """Each parameter, with its coefficient where the whole argument is a multiple of it."""
+    if isinstance(arg, Call) and arg.op == "if":
+        yield from ((name, None, always) for name in arg.args[0].names & free)
+        for option in arg.args[1:]:
+            yield from _mentions(option, free, False)
+        return
+    for name in sorted(arg.names & free):
+        match linear_form(arg, {name}):
+            case LinearForm(offset, ((slope, Name() | Call(op="take")),)) if offset == ZERO:
+                yield name, slope, always
+            case _:
+                yield name, None, always
+
+
+def _is_scale(slope: Expr | None, scope: Scope) -> bool:
+    """Whether it is never negative. Data that differs by record is taken to be positive."""
+    if slope is None or not slope.names.isdisjoint(scope.unknowns):
+        return False
+    with suppress(SpecError):  # binding says what is wrong with a cell
+        if not scope.differs_by_record(slope.names):
+            return not (scope.evaluate(slope) < 0).any()
+    return value_range(slope, dict.fromkeys(slope.names, (np.finfo(float).tiny, np.inf)))[0] >= 0
+
+
+def _binding(some: list[_Need], every: list[_Need]) -> str | None:
+    """What only some cases need is binding if no other mention would allow more."""
+    if some and (len(some) == len(every) or any(need.always for need in some)):
+        return some[0].role
+    return None
+
+
+def _range(variable: Variable, scope: Scope) -> Range:
+    """NaN at an end that differs by record."""
+    ranges, ends = ranges_of(scope.variables), []
+    for side, end in enumerate(support(variable.dist)):
+        if not end.names.isdisjoint(scope.unknowns):
+            ends.append(ranges[variable.name][side])
+        elif not end.names <= scope.columns.inputs.keys() or scope.differs_by_record(end.names):
+            ends.append(np.nan)
+        else:
+            ends.append(float((np.min, np.max)[side](scope.evaluate(end))))
+    return ends[0], ends[1]
 
 
 def counts_against_densities(scope: Scope) -> list[tuple[str, str]]:
@@ -54,12 +124,3 @@ def counts_against_densities(scope: Scope) -> list[tuple[str, str]]:
             )
             notes.append(("count_against_density", message))
     return notes
-
-
-def _whole_of(expr: Expr) -> Expr:
-    return expr.args[0] if isinstance(expr, Call) and expr.op == "take" else expr
-
-
-def _bounded_by_data(variable: Variable, scope: Scope) -> bool:
-    """Its range is not known until the data is, so nothing is inferred."""
-    return any(not end.names.issubset(scope.unknowns) for end in support(variable.dist))

@@ -510,3 +510,36 @@ report:
                    "posterior/big/probabilities/2": np.exp(-5), "posterior/gap[a]/mean": 1 / 12,
                    "probabilities/over[b]/posterior": np.exp(-3), "probabilities/worst/posterior": 0.6})  # fmt: skip
     agree(result, {"posterior/spread/mean": (5 / 6 - 0.4) / 2**0.5}, 2e-3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "Poisson(r * hours / 2)",
+        "'Poisson(r if H else 1)'",
+        "{given: H, cases: {0: Poisson(1), 1: Poisson(r)}}",
+    ],
+)
+def test_an_inferred_bound_is_the_one_that_could_have_been_written(run, model):
+    spec = f"""
+prior: {{H: Bernoulli(0.5), r: 'Normal(0, 2)'}}
+sampling_model: {{y: {model}}}
+data: {{y: [1, 2], hours: [3, 1], most: 5}}
+sensitivity: {{same: {{vary: {{most: [5]}}, track: [log_evidence]}}}}
+parameter_space:
+  r:
+    upper: most
+"""
+    inferred, written = run(spec), run(spec + "    lower: 0")["log_evidence"]
+    assert "inferred_bound" in [own["code"] for own in inferred["warnings"]]
+    assert inferred["log_evidence"] == pytest.approx(written)
+    assert inferred["sensitivity"]["same"][0]["log_evidence"] == pytest.approx(written)
+
+
+def test_no_bound_is_inferred_from_one_case_if_another_allows_more(run):
+    result = run("""
+prior: {H: Bernoulli(0.5), r: 'Normal(0, 2)'}
+sampling_model: {y: {given: H, cases: {0: 'Normal(r, 1)', 1: 'Normal(0, r)'}}}
+data: {y: -2}
+""")
+    assert result["prior"]["r"]["mean"] == pytest.approx(0)
