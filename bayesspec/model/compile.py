@@ -14,15 +14,17 @@ from bayesspec.model.censoring import uncensored
 from bayesspec.model.checks import constant_problems
 from bayesspec.model.columns import Columns
 from bayesspec.model.context import AlreadyReported, Context
-from bayesspec.model.dataset import Dataset
+from bayesspec.model.dataset import Dataset, Supply
 from bayesspec.model.distributions import compile_distribution
 from bayesspec.model.inferred import counts_against_densities, infer_bounds
 from bayesspec.model.ir import Model, Quantity, Variable, Written
+from bayesspec.model.mentions import mentioned, through_definitions
 from bayesspec.model.names import name_problems, parents_first
 from bayesspec.model.questions import Questions, quantity
 from bayesspec.model.scope import Scope
 from bayesspec.model.spaces import bounds_of, elements_of, on_integers, on_values, truncated
-from bayesspec.model.support import improper_form, is_discrete
+from bayesspec.model.support import has_moving_atom, improper_form, is_discrete
+from bayesspec.model.ties import tied_to
 from bayesspec.spec import Space, Spec
 
 NO_SPACE = Space()
@@ -210,6 +212,8 @@ class _Compiler:
         compiled = self._distribution(name, entry, calls)
         compiled.dist = uncensored(compiled.dist)
         axis = calls.axis
+        if context.new_rows is not None:
+            self._check_new_rows(entry, self.dataset.supplies[context.new_rows])
         if axis is None and context.new_rows is not None:
             table = self.dataset.supplies[context.new_rows].table
             is_scalar = all(table.length(column) is None for column in table.names)
@@ -221,6 +225,21 @@ class _Compiler:
             # Like a list, it fits the rows of whatever uses it.
             self.scope.unknowns[name] = replace(own, axis=replace(own.axis, listed=True))
 
+    def _check_new_rows(self, entry: Any, supply: Supply) -> None:
+        """A name typed in `at` and then passed over would leave the fitted value in its place."""
+        used = through_definitions(self.spec, mentioned(entry))
+        lacking = [
+            name for name in used - self.scope.unknowns.keys() if not supply.table.find(name)
+        ]
+        for name in () if supply.table.paths else supply.table.names:
+            if name in self.scope.unknowns:
+                raise error(
+                    "spec", f"{name} is unknown, so `at` cannot set it", (*supply.path, name)
+                )
+            if name not in used and (nearest := did_you_mean(name, sorted(lacking))):
+                message = f"the prediction does not use {name}{nearest}"
+                raise error("spec", message, (*supply.path, name))
+
     def _outcome(self, name: str, rows: Axis | None = None) -> None:
         scope, space = self.scope, self.spec.sample_space.get(name, NO_SPACE)
         calls = CallCompiler(scope, scope.rows, ("sampling_model", name), axis=rows)
@@ -229,6 +248,9 @@ class _Compiler:
         labels, allowed = compiled.labels, None
         if improper_form(compiled.dist):
             raise error("spec", f"{name} is observed, so its distribution must be proper")
+        if has_moving_atom(compiled.dist, scope.unknowns.keys()):
+            message = f"{name} has a density, so its point masses cannot depend on a parameter"
+            raise error("unsupported", message, hint="give that component a small spread")
         if labels is not None:
             value = scope.label(Name(name), labels, name, scope.rows)
         else:
@@ -240,6 +262,7 @@ class _Compiler:
             observed: Expr = Call("whole", value.expr if repeats == ONE else value.expr * repeats)
         else:
             observed = calls.fit(value, name)
+            compiled.dist = tied_to(compiled.dist, observed, scope.variables)
         if calls.listed and rows is None and calls.axis is not None:
             if self.spec.for_each:
                 message = f"a list in {name}'s distribution cannot be split by for_each"

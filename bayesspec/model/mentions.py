@@ -66,6 +66,11 @@ def lag_lengths(spec: Spec) -> set[str]:
 
 def data_names(spec: Spec) -> set[str]:
     """Every name that the data might have to supply."""
+    return used_names(spec) - {*spec.prior, *spec.define}
+
+
+def used_names(spec: Spec) -> set[str]:
+    """Every name that the model, or one of its scenarios, is built from."""
     spaces = [*spec.parameter_space.values(), *spec.sample_space.values()]
     tables = spec.sensitivity.values() if isinstance(spec.sensitivity, dict) else ()
     scenarios = [view for table in tables for view in (table.scenarios or {}).values()]
@@ -78,4 +83,4 @@ def data_names(spec: Spec) -> set[str]:
     )
     names.update(spec.sampling_model, spec.for_each or (), filter(None, [spec.report.updates]))
     names.update(column for space in spaces for column in space.per or ())
-    return names - {*spec.prior, *spec.define}
+    return names

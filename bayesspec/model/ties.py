@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayesspec.expressions.structure import linear_form
-from bayesspec.expressions.tree import Call, Constant, Expr, walk
-from bayesspec.model.ir import Variable
+from bayesspec.expressions.tree import ZERO, Call, Constant, Expr, walk
+from bayesspec.model.ir import Dist, Variable
 
 MARGIN = 1e-11  # of the smallest number involved
 
@@ -20,6 +20,15 @@ def compared(op: str, left: Expr, right: Expr, variables: Mapping[str, Variable]
         tied = Call("and", Call(">=", left, right - margin), Call("<=", left, right + margin))
         return tied if op == "==" else Call("not", tied)
     return Call(op, left, right + margin if op in ("<=", ">") else right - margin)
+
+
+def tied_to(dist: Dist, seen: Expr, variables: Mapping[str, Variable]) -> Dist:
+    """An outcome's distribution, with each point mass on the datum where it ties with that."""
+    if dist.family == "Fixed" and (margin := _margin(value := dist.args["value"], ZERO, variables)):
+        is_tied = Call("<=", Call("abs", value - seen), Constant(margin))
+        return Dist(family="Fixed", args={"value": Call("if", is_tied, seen, value)})
+    parts = tuple(tied_to(part, seen, variables) for part in dist.parts)
+    return Dist(family=dist.family, args=dist.args, parts=parts, values=dist.values)
 
 
 def _margin(left: Expr, right: Expr, variables: Mapping[str, Variable]) -> float:

@@ -9,12 +9,13 @@ import numpy as np
 
 from bayesspec.analysis.job import Job, prepare
 from bayesspec.arrays import Array
-from bayesspec.errors import SpecError
+from bayesspec.errors import SpecError, did_you_mean, error
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.parse import PLAIN_NUMBER
 from bayesspec.model.bind import Records
 from bayesspec.model.ir import Dist, Model
-from bayesspec.spec import Power, Range, Scenario, Sensitivity
+from bayesspec.model.mentions import used_names
+from bayesspec.spec import Power, Range, Scenario, Sensitivity, Spec
 from bayesspec.studies.auto import auto_table
 from bayesspec.studies.sweeps import Sweep
 from bayesspec.studies.table import STATUSES, Table, tabulate, tracked
@@ -170,10 +171,24 @@ def _in_scenario(job: Job, scenario: Scenario) -> Job:
     return prepare(job.spec.model_copy(update=update), job.undropped or job.dataset)
 
 
+def _refuse_idle_entries(base: Spec, changed: Job) -> None:
+    """A misspelt name replaces nothing, and the unchanged answer would pass for a robust one."""
+    known, used = [*base.prior, *base.define], used_names(changed.spec).union(base.sampling_model)
+    summarised = {*changed.model.parameters, *changed.model.predictions}
+    for section in ("prior", "define"):
+        for name in sorted(getattr(changed.spec, section).keys() - {*known, *used}):
+            nearest = did_you_mean(name, getattr(base, section))
+            if name not in summarised or (nearest and section == "prior"):
+                message = f"{name} replaces nothing, and nothing uses it{nearest}"
+                raise error("spec", message, (section, name))
+
+
 def _scenario_model(job: Job, scenario: Scenario, path: tuple[str, ...]) -> Model:
     """A mistake in what a scenario says is the spec's, and is placed where it was typed."""
     try:
-        return _in_scenario(job, scenario).model
+        own = _in_scenario(job, scenario)
+        _refuse_idle_entries(job.spec, own)
+        return own.model
     except SpecError as failure:
         moved = [
             replace(

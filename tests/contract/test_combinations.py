@@ -141,7 +141,7 @@ def test_frequentist_answers_and_checks_for_each_group(run):
     elpd = stats.betabinom.logpmf([1, 2], 4, [4, 3], [5, 6]).sum()
     assert second["check.elpd_loo"] == pytest.approx(elpd)
     assert (third["status"], third["frequentist.p.mle"]) == ("error", None)
-    assert "no draws" in result["warnings"][-1]["message"]
+    assert [own["code"] for own in result["warnings"]] == ["failed_records"]
 
 
 def test_tracking_counts_estimates_and_dependence(run):
@@ -407,3 +407,23 @@ def test_statements_that_fit_nothing_fail_their_own_record(run):
 def test_a_definition_that_cannot_split_the_rows(run, key, words):
     spec = COIN + f"define: {{key: {key}}}\ndata: {{n: [5, 9], k: [1, 2]}}\nfor_each: key"
     assert words in run(spec, "error")["errors"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ("sensitivity: {s: {scenarios: {a: {define: {weigth: 5}}}}}", "did you mean weight?"),
+        ("sensitivity: {s: {scenarios: {a: {prior: {rat: Fixed(1)}}}}}", "did you mean rate?"),
+        ("report: {predict: {z: {distribution: Poisson(rate * hours), at: {hour: 5}}}}", "hours?"),
+        ("report: {predict: {z: {distribution: Poisson(rate), at: {rate: 5}}}}", "cannot set it"),
+    ],
+)
+def test_a_name_that_would_change_nothing_is_refused(run, more, words):
+    spec = """
+define: {weight: 2}
+prior: {rate: 'Gamma(weight, rate=1)'}
+sampling_model: {k: Poisson(rate * hours)}
+data: {k: 3, hours: 2}
+"""
+    (mistake,) = run(spec + more, "error")["errors"]
+    assert words in mistake["message"] and mistake["line"] == 5

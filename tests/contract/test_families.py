@@ -229,3 +229,47 @@ def test_shares_that_depend_on_a_parameter_must_still_sum_to_one(run, call):
         f"prior:\n  p: Beta(2, 2)\nsampling_model:\n  y: {call}\ndata: {{y: {y}}}", "error"
     )
     assert "sum to" in result["errors"][0]["message"]
+
+
+@pytest.mark.parametrize("per", [False, True])
+@pytest.mark.parametrize(
+    ("other", "table"),
+    [
+        ("Fixed(0.3)", {0.3: 1}),
+        ("Categorical({0.5: 0.5, 1.7: 0.5})", {0.5: 0.5, 1.7: 0.5}),
+        ("Binomial(2, 0.5)", {0: 0.25, 1: 0.5, 2: 0.25}),
+    ],
+)
+def test_a_discrete_mixture_with_values_that_are_not_whole(run, per, other, table):
+    posterior = run(f"""
+parameter_space: {{N: {{{"per: row" * per}}}}}
+prior: {{N: 'Mixture([0.5, 0.5], [Fixed(2.5), {other}])'}}
+sampling_model: {{y: 'Poisson(N{"[row]" * per})'}}
+data: {{y: {[2] * (12 if per else 1)}}}
+""")["posterior"]
+    values, prior = np.array([(2.5, 1), *table.items()]).T
+    mean = np.average(values, weights=prior * stats.poisson.pmf(2, values))
+    assert next(iter(posterior.values()))["mean"] == pytest.approx(mean)
+
+
+def test_a_fraction_beside_endless_counts_is_refused(run):
+    result = run("prior: {N: 'Mixture([0.5, 0.5], [Fixed(2.5), Poisson(3)])'}", "error")
+    assert result["errors"][0]["code"] == "unsupported"
+
+
+def test_an_exact_observation_ties_in_decimals(run):
+    result = run("""
+prior: {A: 'DiscreteUniform(0, 5)', B: 'DiscreteUniform(0, 5)'}
+sampling_model: {total: Fixed(A / 10 + B / 10)}
+data: {total: 0.3}
+""")
+    assert result["log_evidence"] == pytest.approx(np.log(4 / 36))
+
+
+def test_a_point_mass_that_moves_through_a_density_is_refused(run):
+    spec = """
+prior: {K: 'DiscreteUniform(1, 3)'}
+sampling_model: {y: 'Mixture([0.5, 0.5], [Fixed(K), Normal(0, 3)])'}
+data: {y: 2}
+"""
+    assert run(spec, "error")["errors"][0]["code"] == "unsupported"
