@@ -101,7 +101,7 @@ def _cells(component: Component, planned: Plan) -> Iterator[str]:
     """Cells that are planned alike are shown together."""
     names = component.switches
     factors = [*planned.tables, *component.problem.factors]
-    domains = Domains(planned, ranges_of(planned.unknowns), factors).values()
+    domains = Domains(planned.finite, ranges_of(planned.unknowns), factors).values()
     alike: dict[tuple[str, ...], list[str]] = {}
     for cell in itertools.islice(itertools.product(*[domains[n] for n in names]), MOST_CELLS):
         known = dict(zip(names, map(Constant, cell), strict=True))

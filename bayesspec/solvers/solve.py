@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -40,9 +41,7 @@ class Solved:
     cell_error: float = 0.0  # of the network's probabilities
     cell_tolerance: float = 0.0
     block_error: float = 0.0
-    is_shortcut: bool = (
-        False  # a batch shared one rule, which is to be checked against fresh solves
-    )
+    is_shortcut: bool = False  # a batch shared one rule, which fresh solves are to check
 
     def absorb(self, other: Solved) -> None:
         self.grids += other.grids
@@ -137,22 +136,16 @@ class _Run:
         )
         switched = [component for component in planned.components if component.switches]
         domains = Domains(
-            planned,
+            planned.finite,
             ranges,
             [*planned.tables, *[f for c in switched for f in c.problem.factors]],
         )
         most = MOST_CELLS // 2 if any(component.by_cell for component in switched) else MOST_VALUES
+        apart = _Run(planned, self.batch, self.settings)  # its cells are no part of the result
+        probe = partial(apart._network, result=Solved(planned, np.zeros(self.batch)))
         while True:
-            values = domains.values()
-            potentials = [factor_potential(factor, values, self.batch) for factor in planned.tables]
-            tables = list(potentials)
-            for component in switched:
-                if component.by_cell:
-                    potentials.append(self._by_cell(component, values, tables, result))
-                else:
-                    potentials += self._together(component, values)
-            network = Network(values, potentials, self.batch)
-            if not domains.extended(network, most):
+            network = self._network(values := domains.values(), result)
+            if not domains.extended(network, most, probe):
                 break
         result.network, result.log_evidence = network, result.log_evidence + network.log_evidence
         result.cell_error = domains.tail_error
@@ -169,11 +162,19 @@ class _Run:
                 result.cell_tolerance = max(
                     result.cell_tolerance, *[g.tolerance for g in solved.grids]
                 )
-                if (
-                    chance < 1e-12
-                ):  # an unsettled integral in a cell this improbable changes nothing
+                if chance < 1e-12:  # an unsettled integral in so improbable a cell changes nothing
                     result.grids = result.grids[: -len(solved.grids)]
         result.evidence_error += result.cell_error
+
+    def _network(self, values: Mapping[str, Array], result: Solved) -> Network:
+        tables = [factor_potential(factor, values, self.batch) for factor in self.plan.tables]
+        potentials = list(tables)
+        for component in self.plan.components:
+            if component.by_cell:
+                potentials.append(self._by_cell(component, values, tables, result))
+            elif component.switches:
+                potentials += self._together(component, values)
+        return Network(values, potentials, self.batch)
 
     def _together(self, component: Component, domains: Mapping[str, Array]) -> list[Potential]:
         potentials = []

@@ -236,3 +236,24 @@ data: {y: 4}
     seen = stats.norm.pdf(4, np.log(FAR + 1))
     near, far = (stats.nbinom.pmf(FAR, 300, rate / (1 + rate)) @ seen for rate in (100, 0.5))
     assert result.posterior["H"].mean == pytest.approx(far / (near + far), rel=1e-9)
+
+
+def test_the_cut_of_a_count_lies_beyond_a_peak_that_the_likelihood_makes():
+    result = solved("""
+parameter_space: {N: {type: integer, lower: 1}}
+prior: {H: Bernoulli(0.5), N: LogFlat()}
+sampling_model: {y: 'Binomial(N, 0.001 if H else 0.9)'}
+data: {y: 30}
+""")
+    assert result.posterior["H"].mean == pytest.approx(0.5, rel=1e-9)  # each sum is 1 / y
+
+
+def test_a_model_may_overflow_far_beyond_the_cut():
+    result = solved("""
+prior: {d: Poisson(2), b: 'Cauchy(0, 1)'}
+sampling_model: {y: 'Normal(b * 3 ^ d, 1)'}
+data: {y: [9, 9]}
+""")
+    scales = 3.0 ** np.arange(30)
+    mass = stats.poisson.pmf(np.arange(30), 2) * special.voigt_profile(9, 0.5**0.5, scales)
+    assert result.posterior["d"].mean == pytest.approx(np.average(np.arange(30), weights=mass))
