@@ -12,7 +12,7 @@ from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, number
 from bayesspec.model.checks import Checker
 from bayesspec.model.dataset import Dataset
-from bayesspec.model.domains import Doubt, check_under_prior, doubts
+from bayesspec.model.domains import Doubt, check_under_prior, doubts, emptiness
 from bayesspec.model.elicited import fitted
 from bayesspec.model.factors import Factor, chosen_case
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
@@ -204,7 +204,11 @@ def _check_domains(
     ]
     has_data = len(unknowns) < len(model.variables)
     left = {}
-    for name, own in doubts(calls, unknowns, checker.known).items():
+    doubted = doubts(calls, unknowns, checker.known)
+    for name, variable in unknowns.items():
+        if found := emptiness(variable, unknowns):
+            doubted.setdefault(name, []).extend(found)
+    for name, own in doubted.items():
         role = model.variables[name].role
         for doubt in own if role != "predicted" or not has_data else ():
             check_under_prior(doubt, unknowns)

@@ -274,6 +274,13 @@ class _Compiler:
         if calls.axis is not None and calls.axis.levels is not None:
             hint = f"pick each row's level with {calls.axis.origin}[column]"
             raise error("spec", f"{calls.axis.origin} has several elements", hint=hint)
+        repeat = ONE if compiled.elements else self.columns.repeats(value.axis or calls.axis)
+        hidden = compiled.dist.names & self.spec.sampling_model.keys() & scope.unknowns.keys()
+        if repeat != ONE and (shared := [x for x in sorted(hidden) if scope.unknowns[x].axis]):
+            message = f"each copy of a row with `repeat` would need a hidden {shared[0]} of its own"
+            raise error(
+                "unsupported", message, hint=f"write {name} as a Mixture, or repeat the rows"
+            )
         with self.entry("sample_space", name):
             lower, upper = bounds_of(space, calls)
             if any(bound and bound.names & set(scope.unknowns) for bound in (lower, upper)):
@@ -289,7 +296,7 @@ class _Compiler:
                 labels=labels,
                 elements=compiled.elements.levels if compiled.elements else None,
                 value=observed,
-                repeat=ONE if compiled.elements else self.columns.repeats(value.axis or calls.axis),
+                repeat=repeat,
                 lower=lower,
                 upper=upper,
                 whole_numbers=space.type == "integer",

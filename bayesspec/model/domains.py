@@ -6,6 +6,7 @@ draw at which the argument really is wrong.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import special
@@ -14,14 +15,14 @@ from bayesspec.arrays import Array
 from bayesspec.errors import Problem
 from bayesspec.expressions.evaluate import Values, evaluate, fold
 from bayesspec.expressions.ranges import Range, value_range
-from bayesspec.expressions.tree import Expr
+from bayesspec.expressions.tree import Expr, Name
 from bayesspec.families import FAMILIES, Distribution
-from bayesspec.families.base import Domain, Violations
-from bayesspec.families.domains import must_sum_to_one
+from bayesspec.families.base import Domain, Form, Violations
+from bayesspec.families.domains import REAL, must_sum_to_one
 from bayesspec.model.inputs import refuse
 from bayesspec.model.instantiate import instantiate
-from bayesspec.model.ir import Variable, Written
-from bayesspec.model.support import improper_form, ranges_of
+from bayesspec.model.ir import Dist, Variable, Written
+from bayesspec.model.support import improper_form, ranges_of, support
 
 DRAWS = 256
 FAR = 6.0  # in sds: what lies beyond has a chance of about 1e-9
@@ -140,6 +141,35 @@ def doubts(
         guard = written.guard and fold(written.guard, known)
         found.setdefault(variable.name, []).append(Doubt(written, args, guard, discrete, observed))
     return found
+
+
+def emptiness(variable: Variable, unknowns: Mapping[str, Variable]) -> list[Doubt]:
+    """A restricted prior may have nothing left for some values of its parents.
+
+    Those values would then be lost from the parents' own priors.
+    """
+    dist = variable.dist
+    if not dist.parts or not dist.names or any(unknowns[name].elements for name in dist.names):
+        return []
+    if not _may_be_empty(dist, ranges_of(unknowns)):
+        return []
+
+    def check(**parents: Array) -> Violations:
+        broken = reduce(np.logical_or, (bad for bad, _ in instantiate(dist, parents).invalid()))
+        return [(broken, f"the bounds or values of {variable.name} must leave it some chance")]
+
+    args: dict[str, Expr] = {name: Name(name) for name in sorted(dist.names)}
+    form = Form(dict.fromkeys(args, REAL), 0, check=check)
+    written = Written(family=dist.family, form=form, args=args, path=variable.path)
+    return [Doubt(written, args, None, all(unknowns[name].discrete for name in args), False)]
+
+
+def _may_be_empty(dist: Dist, ranges: Mapping[str, Range]) -> bool:
+    if dist.family == "Truncated":
+        lower, upper = (value_range(end, ranges) for end in support(dist))
+        if lower[1] >= upper[0] and -np.inf < lower[1] and upper[0] < np.inf:
+            return True
+    return dist.family == "OnValues" or any(_may_be_empty(part, ranges) for part in dist.parts)
 
 
 def check_under_prior(doubt: Doubt, unknowns: Mapping[str, Variable]) -> None:

@@ -23,7 +23,7 @@ from bayesspec.model.calls import CallCompiler, Compiled
 from bayesspec.model.context import NeedsNumber
 from bayesspec.model.ir import Dist, Levels
 from bayesspec.model.scope import Scope
-from bayesspec.model.support import improper_form, is_discrete, support
+from bayesspec.model.support import improper_form, is_discrete, listed_values, support
 from bayesspec.spec import Space
 
 MAX_VALUES = 5_000_000
@@ -155,8 +155,24 @@ def on_values(compiled: Compiled, texts: list[str], scope: Scope) -> Compiled:
         raise error("spec", "`values` lists a value twice")
     if dist.values is not None and set(dist.values) == set(points):
         return compiled
-    restricted = Dist(family="OnValues", parts=(dist,), values=tuple(sorted(points)))
-    return replace(compiled, dist=restricted, labels=labels)
+    return replace(compiled, dist=_normalised(dist, tuple(sorted(points))), labels=labels)
+
+
+def _normalised(dist: Dist, points: tuple[float, ...]) -> Dist:
+    return Dist(family="OnValues", parts=(_without_densities(dist, points),), values=points)
+
+
+def _without_densities(dist: Dist, points: tuple[float, ...]) -> Dist:
+    """A density beside point masses goes onto the points first, or it would lose theirs."""
+    if len(set(map(is_discrete, dist.leaves()))) == 1:
+        return dist
+    parts = tuple(
+        _without_densities(part, points)
+        if any(map(is_discrete, part.leaves()))
+        else _normalised(part, points)
+        for part in dist.parts
+    )
+    return Dist(family=dist.family, args=dist.args, parts=parts)
 
 
 def _are_numbers(texts: list[str], scope: Scope) -> bool:
@@ -166,8 +182,7 @@ def _are_numbers(texts: list[str], scope: Scope) -> bool:
 def on_integers(dist: Dist, scope: Scope) -> Dist:
     if dist.family == "Cases" and is_discrete(dist):
         return dist.model_copy(update={"parts": tuple(on_integers(x, scope) for x in dist.parts)})
-    listed = [x for leaf in dist.leaves() for x in leaf.values or ()]
-    fractions = any(x % 1 for x in listed)
+    fractions = any((own % 1).any() for own in map(listed_values, dist.leaves()) if own is not None)
     if (is_discrete(dist) and not fractions) or improper_form(dist):
         return dist
     lower, upper = support(dist)
@@ -182,4 +197,4 @@ def on_integers(dist: Dist, scope: Scope) -> Dist:
         raise error("unsupported", "a continuous prior on integers needs both bounds", hint=hint)
     if not 0 <= high - low < MAX_VALUES:
         raise error("limit", f"an integer range must hold from 1 to {MAX_VALUES:,} values")
-    return Dist(family="OnValues", parts=(dist,), values=tuple(np.arange(low, high + 1).tolist()))
+    return _normalised(dist, tuple(np.arange(low, high + 1).tolist()))

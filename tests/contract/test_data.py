@@ -471,3 +471,12 @@ def test_a_multinomial_is_one_term(run, prior, shares, name):
     agree(result, {"data/y/observed": 1, "check/elpd_loo": stats.betabinom.logpmf(4, 5, 1, 3)})
     for record, mean in zip(result["sensitivity"]["s"], (9 / 14, 3 / 6.5), strict=True):
         agree(record, {f"posterior.{name}.mean": mean})
+
+
+def test_the_copies_of_a_row_never_share_a_hidden_outcome(run):
+    spec = """
+prior: {p: 'Beta(1, 1)'}
+sampling_model: {z: Bernoulli(p * x), y: Bernoulli(0.9 if z else 0.2)}
+data: [{file: d.csv, repeat: r}, {z: null}]
+"""
+    assert run(spec, "error", d="x,y,r 1,1,5 1,0,1")["errors"][0]["code"] == "unsupported"

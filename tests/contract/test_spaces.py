@@ -543,3 +543,30 @@ sampling_model: {y: {given: H, cases: {0: 'Normal(r, 1)', 1: 'Normal(0, r)'}}}
 data: {y: -2}
 """)
     assert result["prior"]["r"]["mean"] == pytest.approx(0)
+
+
+@pytest.mark.parametrize("space", ["values: [1, 2, 3]", "type: integer, lower: 1, upper: 3"])
+@pytest.mark.parametrize(
+    "prior",
+    [
+        "'Mixture([0.5, 0.5], [Fixed(2), Uniform(1, 3)])'",
+        "{given: H, cases: {0: Fixed(2), 1: 'Uniform(1, 3)'}}",
+    ],
+)
+def test_a_density_on_values_keeps_the_one_that_a_spike_shares(run, space, prior):
+    result = run(f"parameter_space: {{x: {{{space}}}}}\nprior: {{H: Bernoulli(0.5), x: {prior}}}")
+    chances = result["posterior"]["x"]["probabilities"]
+    assert chances == pytest.approx({"1": 1 / 6, "2": 2 / 3, "3": 1 / 6})
+
+
+@pytest.mark.parametrize(
+    ("space", "prior"),
+    [
+        ("lower: 3", "'Binomial(K, 0.5)'"),
+        ("lower: 1.5", "'Uniform(0, K)'"),
+        ("values: [3, 4]", "'DiscreteUniform(0, K)'"),
+    ],
+)
+def test_a_restriction_never_takes_values_from_a_parent(run, space, prior):
+    spec = f"parameter_space: {{x: {{{space}}}}}\nprior: {{K: 'DiscreteUniform(1, 4)', x: {prior}}}"
+    assert "some values of K" in run(spec, "error")["errors"][0]["message"]
