@@ -1,6 +1,6 @@
 """The values of one input at which an answer crosses a threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,9 @@ from bayesspec.studies.table import Table
 
 SCAN = 49
 MOST_COUNTS = 2000
+EDGE_HALVINGS = 24
+
+type Excess = Callable[[Array], Array]  # of the path over the threshold, and NaN if it has no value
 
 
 def tipping_table(
@@ -39,6 +42,7 @@ def tipping_table(
     y, counts = excess(x), _counts(low, high)
     if is_count := len(counts) and np.isnan(y[x % 1 != 0]).all():
         x, y = counts, excess(counts)
+    x, y = _with_edges(x, y, excess, bool(is_count))
     x, y = x[~np.isnan(y)], y[~np.isnan(y)]
     if not is_count:
         x, y = _with_turns(x, y, excess)
@@ -63,7 +67,19 @@ def _counts(low: float, high: float) -> Array:
     return np.unique(np.linspace(first, last, int(min(last - first + 1, MOST_COUNTS))).round())
 
 
-def _with_turns(x: Array, y: Array, excess: Any) -> tuple[Array, Array]:
+def _with_edges(x: Array, y: Array, excess: Excess, is_count: bool) -> tuple[Array, Array]:
+    """Close in on wherever the answers stop, as at a shape of 0: a crossing may lie beside it."""
+    for _ in range(EDGE_HALVINGS):
+        at = np.flatnonzero(np.diff(np.isnan(y)) & (np.diff(x) > is_count))
+        if not len(at):
+            break
+        fresh = (x[at] + x[at + 1]) / 2
+        fresh = np.floor(fresh) if is_count else fresh
+        x, y = np.insert(x, at + 1, fresh), np.insert(y, at + 1, excess(fresh))
+    return x, y
+
+
+def _with_turns(x: Array, y: Array, excess: Excess) -> tuple[Array, Array]:
     """Look closer wherever the path turns back short of the threshold: it may touch it unseen."""
     for _ in range(6):
         size, rise = np.abs(y), np.abs(np.diff(y))
@@ -82,7 +98,7 @@ def _with_turns(x: Array, y: Array, excess: Any) -> tuple[Array, Array]:
     return x, y
 
 
-def _first_counts(excess: Any, low: Array, high: Array, at_low: Array) -> Array:
+def _first_counts(excess: Excess, low: Array, high: Array, at_low: Array) -> Array:
     while (high - low > 1).any():
         half = np.floor((low + high) / 2)
         same = (excess(half) > 0) == (at_low > 0)

@@ -182,3 +182,20 @@ data: {y: [1, 2, 3, 1]}
 sensitivity: {lags: {vary: {k: [1, 2]}}}
 """)
     assert [own.code for own in result.warnings] == ["evidence_not_comparable"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "value"),
+    [
+        ("vary: p.a, between: [0, 10], crosses: 1e-8", 1e-8 * 1_000_001 / (1 - 1e-8)),
+        ("vary: y, between: [0, 1e7], crosses: 0.9999", 999_901),
+    ],
+)
+def test_tipping_finds_a_crossing_beside_values_that_have_no_answer(asked, value):
+    (record,) = solved(f"""
+prior: {{p: 'Beta(1, 1)'}}
+sampling_model: {{y: 'Binomial(1000000, p)'}}
+data: {{y: 0}}
+sensitivity: {{t: {{tipping: {{{asked}, path: posterior.p.mean}}}}}}
+""").sensitivity["t"]
+    assert next(iter(record.values())) == pytest.approx(value, rel=1e-7)
