@@ -60,7 +60,10 @@ def _dependence(joint: Joint, posterior: Posterior, asked: Independence) -> dict
     table = joint_table(posterior, [*[quantity.expr for quantity in asked.of], *given])
     cells = table.probabilities.reshape(*table.probabilities.shape[:2], -1)
     mass = cells.sum(axis=(0, 1))
-    cells, mass = cells[..., mass > 1e-13] / mass[mass > 1e-13], mass[mass > 1e-13]
-    gaps = np.abs(cells - cells.sum(axis=1, keepdims=True) * cells.sum(axis=0)).max(axis=(0, 1))
+    possible = mass > (1e-290 if table.is_exact else 1e-13)
+    cells, mass = cells[..., possible] / mass[possible], mass[possible]
+    gaps = np.abs(cells - cells.sum(axis=1, keepdims=True) * cells.sum(axis=0))
     noise = 1e-12 + (4 * table.error / mass if table.error > 1e-12 else 0)
+    if table.is_exact:  # so a dependence between rare values counts too
+        noise = np.minimum(noise, 1e-9 * cells + 1e-300 / mass)
     return {"independent": bool((gaps <= noise).all()), "max_difference": float(gaps.max())}

@@ -5,6 +5,7 @@ import numpy as np
 from bayesspec.analysis.elements import in_pieces
 from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.tree import Call, Expr
+from bayesspec.families.numerics.search import TIE
 from bayesspec.model.ir import Event
 from bayesspec.posterior.events import Chance, probability
 from bayesspec.posterior.joint import joint_table
@@ -48,14 +49,18 @@ def _chance_of_success(posterior: Posterior, event: Event) -> Chance:
     """The chance of outcomes after which the event's probability exceeds the threshold."""
     exprs = [*[quantity.expr for quantity in event.after], event.event.expr]
     table = joint_table(posterior, [*exprs, *filter(None, [event.given])])
-    joint = table.probabilities if event.given is None else table.probabilities[..., -1]
+    joint = table.probabilities
+    if event.given is not None:
+        joint = joint[..., table.values[-1] != 0].sum(axis=-1)
     joint = joint / joint.sum()
     holds = joint[..., table.values[len(exprs) - 1] != 0].sum(axis=-1)
     outcomes = joint.sum(axis=-1)
     margin = holds - (event.exceeds or 0) * outcomes
-    success, failure = outcomes[margin > 0].sum(), outcomes[margin <= 0].sum()
+    succeeds = margin > TIE * outcomes
+    success, failure = (outcomes * succeeds).sum(), (outcomes * ~succeeds).sum()
     # An outcome whose side of the threshold is in doubt counts in full.
-    doubt = outcomes[np.abs(margin) < np.minimum(table.error, 1e-2 * outcomes)].sum()
+    is_near = np.abs(margin) < np.minimum(table.error, 1e-2 * outcomes)
+    doubt = outcomes[is_near & (not table.is_exact)].sum()
     columns = np.log(success), np.log(failure), table.error + doubt, table.met and doubt < 1e-2
     return Chance(*[np.full((1, 1), x) for x in columns])
 

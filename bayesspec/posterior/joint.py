@@ -30,6 +30,7 @@ class JointTable:
     probabilities: Array  # an axis for each expression
     error: float
     met: bool
+    is_exact: bool  # a finite sum, so even tiny probabilities keep their digits
 
 
 def _values(posterior: Posterior, expr: Expr) -> Array:
@@ -90,7 +91,10 @@ def joint_table(
 
     estimate = refine(posterior, parts, plain_schemes, compute)
     error = max(float(estimate.error.max()), inherited_error(posterior, parts) / 2, 1e-13)
-    return JointTable(listed, np.clip(estimate.detail, 0, 1), error, bool(estimate.met.all()))
+    network, names = posterior.network, frozenset().union(*[expr.names for expr in exprs])
+    is_exact = network is not None and names <= network.domains.keys() and error <= 1e-13
+    chances = np.clip(estimate.detail, 0, 1)
+    return JointTable(listed, chances, error, bool(estimate.met.all()), is_exact)
 
 
 def _leaf(part: Part, items: Sequence[Expr], position: int) -> Draw | None:

@@ -469,3 +469,31 @@ report: {{frequentist: {{test: {{a: {null}}}}}}}
 """)["frequentist"]["a"]
     chances = law.pmf(np.arange(200))
     assert found["p_value"] == pytest.approx(chances[chances <= chances[14] * (1 + 1e-7)].sum())
+
+
+@pytest.mark.parametrize(
+    ("given", "rare", "independent"),
+    [
+        (", given: [C]", "A if C else 0.5", False),
+        ("", "A * C", False),
+        (", given: [C]", "C / 3", True),
+    ],
+)
+def test_independence_holds_for_rare_values_too(run, given, rare, independent):
+    found = run(f"""
+prior: {{C: Bernoulli(1e-15), A: Bernoulli(0.5), B: Bernoulli({rare})}}
+report: {{independence: {{i: {{of: [A, B]{given}}}}}}}
+""")["independence"]["i"]["posterior"]
+    assert found["independent"] == independent
+
+
+def test_success_needs_more_than_a_tie_and_a_possible_condition(run):
+    found = run("""
+prior: {H: Bernoulli(0.5)}
+report:
+  predict: {r: Bernoulli(0.05 + 0.9 * H)}
+  probabilities:
+    tie: {event: H == 1, after: [r], exceeds: 0.95}
+    never: {event: H == 1, given: H > 1, after: [r], exceeds: 0.5}
+""")["probabilities"]
+    assert (found["tie"]["posterior"], found["never"]["posterior"]) == (0, None)
