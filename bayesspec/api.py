@@ -26,7 +26,7 @@ from bayesspec.spec import Document, FileSource, Source, Spec, load_spec, spec_f
 from bayesspec.studies.details import check_details
 from bayesspec.studies.earlier import Carried, with_earlier
 from bayesspec.studies.for_each import solve_table
-from bayesspec.studies.grouping import survey, with_baselines
+from bayesspec.studies.grouping import survey, with_predictor_labels
 from bayesspec.studies.handover import Notes, notes_on, notes_on_records, with_needed_columns
 from bayesspec.studies.sensitivity import check_tables, sensitivity_fields
 from bayesspec.studies.updates import steps, updates_fields
@@ -106,7 +106,7 @@ def for_records(job: Loaded) -> Loaded:
     notes, spec = notes_on_records(job), job.spec
     if track := with_needed_columns(job, notes):
         spec = spec.model_copy(update={"report": spec.report.model_copy(update={"track": track})})
-    return replace(job, spec=spec, dataset=with_baselines(job), notes=notes)
+    return replace(job, spec=spec, dataset=with_predictor_labels(job), notes=notes)
 
 
 def _with_data(spec: Spec, data: Any, folder: Path) -> tuple[Spec, list[Source | Table]]:

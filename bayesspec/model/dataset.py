@@ -32,8 +32,8 @@ class Dataset:
     supplies: tuple[Supply, ...]
     fitted: int
     new_rows: dict[str, int]
-    # By text predictor, the label that every group of a `for_each` compares the others with.
-    baselines: dict[str, str] = field(default_factory=dict)
+    # By text predictor, its labels in the order that every group of a `for_each` keeps.
+    predictor_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # By the columns of a `per`, the levels of an earlier result, which need no rows.
     earlier: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
     # By parameter, the size up to which an earlier result's probabilities are only upper bounds.

@@ -292,6 +292,10 @@ class Scope:
     def fit(self, typed: Typed, context: Context, what: str) -> Typed:
         """A prior's argument or bound, on the axis of its parameter."""
         if context.elements is not None:
+            is_listed = typed.axis is not None and typed.axis.listed
+            if is_listed and self.for_each and context.per not in ((), ("row",)):
+                message = f"{what} is a list, but each group meets the levels in its own order"
+                raise error("spec", message, hint='write a table, as in {"A": 1, "B": 2}')
             return on_axis(typed, context.elements)
         if context.kind == "prior" and typed.axis is not None:
             hint = "give the parameter a `per`, or pick one element"

@@ -108,8 +108,9 @@ def predictor_levels(node: Expr, scope: Scope) -> Levels | None:
             return None
     elif scope.resolve(node, scope.rows).labels is None:
         return None
-    baseline = filter(None, [scope.columns.dataset.baselines.get(node.name)])
-    return tuple(dict.fromkeys([*baseline, *column_labels(node.name, scope)[1]]))
+    shared = scope.columns.dataset.predictor_labels.get(node.name, ())
+    own = dict.fromkeys([*shared[:1], *column_labels(node.name, scope)[1]])  # the baseline stays
+    return tuple(dict.fromkeys([*(label for label in shared if label in own), *own]))
 
 
 def bounds_of(space: Space, calls: CallCompiler) -> list[Expr | None]:

@@ -72,15 +72,15 @@ def on_rows(job: Job, source: int, rows: Array) -> Job:
     return Job(job.spec, job.dataset.with_supply(source, job.dataset.supplies[source].rows(rows)))
 
 
-def with_baselines(job: Job) -> Dataset:
+def with_predictor_labels(job: Job) -> Dataset:
     """So that a coefficient such as `beta[region=west]` means one thing in every record."""
     columns = Columns(job.dataset, list(job.spec.sampling_model))
-    scope, baselines = Scope(columns, job.spec.define, frozenset(), for_each=True), {}
+    scope, labels = Scope(columns, job.spec.define, frozenset(), for_each=True), {}
     for text in (x for own in job.spec.parameter_space.values() for x in own.predictors or ()):
         with suppress(SpecError):  # compiling says what is wrong, and where
             if levels := predictor_levels(node := parse(text), scope):
-                baselines[node.identity] = levels[0]
-    return replace(job.dataset, baselines=baselines)
+                labels[node.identity] = levels
+    return replace(job.dataset, predictor_labels=labels)
 
 
 def needs_own_models(job: Job) -> bool:

@@ -179,7 +179,10 @@ def _with_outcomes(job: Job, rows: int | None) -> Job:
         supplies[k] = replace(supply, table=table, partial=True)
     new_rows = {name: dataset.supplies[k] for name, k in dataset.new_rows.items()}
     grown = gather(supplies, new_rows)
-    return Job(job.spec, replace(grown, baselines=dataset.baselines, earlier=dataset.earlier))
+    return Job(
+        job.spec,
+        replace(dataset, supplies=grown.supplies, fitted=grown.fitted, new_rows=grown.new_rows),
+    )
 
 
 def _frame(

@@ -427,3 +427,13 @@ data: {k: 3, hours: 2}
 """
     (mistake,) = run(spec + more, "error")["errors"]
     assert words in mistake["message"] and mistake["line"] == 5
+
+
+def test_a_list_of_priors_means_one_thing_in_every_group(run):
+    spec = "prior: {m: 'Normal([10, 20], 1)'}\nfor_each: s\ndata: d.csv\n"
+    slopes = "parameter_space: {m: {predictors: [g]}}\nsampling_model: {y: 'Normal(linear(m), 1)'}"
+    records = run(spec + slopes, d="s,g,y u,a,0 u,b,0 u,c,0 v,c,0 v,b,0 v,a,0")["records"]
+    assert column(records, "posterior.m[g=b].mean") == pytest.approx([5, 5])
+    levels = "parameter_space: {m: {per: g}}\nsampling_model: {y: 'Normal(m[g], 1)'}"
+    result = run(spec + levels, "error", d="s,g,y u,a,0 u,b,0 v,b,0 v,a,0")
+    assert "write a table" in result["errors"][0]["hint"]
