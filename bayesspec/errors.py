@@ -10,6 +10,7 @@ Code = Literal[
     "internal",
 ]  # fmt: skip
 type KeyPath = tuple[str | int, ...]
+type Warn = Callable[[str, str], None]  # takes a code and a message
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Posterior predictive checks: how the data's statistics compare with those of replicates."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from bayesspec.analysis.leave_one_out import leave_one_out
 from bayesspec.analysis.rows import row_counts
 from bayesspec.analysis.summaries import finite
 from bayesspec.arrays import Array
-from bayesspec.errors import SpecError, error
+from bayesspec.errors import SpecError, Warn, error
 from bayesspec.expressions.evaluate import Values, evaluate
 from bayesspec.families import Censored
 from bayesspec.families.intervals import just_below
@@ -27,7 +26,7 @@ MOST_ROWS = 2_000_000
 STATISTICS = ("mean", "sd", "min", "max")
 
 
-def check(model: Model, fit: Fit, warn: Callable[[str, str], None]) -> dict[str, Any]:
+def check(model: Model, fit: Fit, warn: Warn) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     rng = np.random.default_rng(fit.settings.seed)
     for factor in fit.joint.observations:

@@ -13,7 +13,7 @@ from bayesspec.analysis.classical.profile import Profile
 from bayesspec.analysis.paths import element_names
 from bayesspec.analysis.summaries import finite
 from bayesspec.arrays import Array
-from bayesspec.errors import SpecError, error
+from bayesspec.errors import SpecError, Warn, error
 from bayesspec.expressions.structure import select
 from bayesspec.expressions.tree import Expr, Name
 from bayesspec.model.axes import brief_list
@@ -28,7 +28,7 @@ BULK = [1e-4, 1 - 1e-4]
 WIDEST = 10  # times the posterior's bulk, on each side
 
 
-def curves(answers: Answers, maxima: Maxima, warn: Callable[[str, str], None]) -> dict[str, Any]:
+def curves(answers: Answers, maxima: Maxima, warn: Warn) -> dict[str, Any]:
     found = {}
     without: dict[str, list[str]] = {}
     for name in answers.job.spec.prior:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from bayesspec.analysis.classical.profile import Profile
 from bayesspec.analysis.job import Job
 from bayesspec.analysis.paths import element_names
 from bayesspec.analysis.summaries import finite
-from bayesspec.errors import SpecError, did_you_mean, error
+from bayesspec.errors import SpecError, Warn, did_you_mean, error
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.structure import is_finite_valued
 from bayesspec.expressions.tree import Expr, Name
@@ -52,7 +52,7 @@ def null_values(job: Job, unknowns: Mapping[str, Variable]) -> dict[str, float]:
     return nulls
 
 
-def frequentist(job: Job, maxima: Maxima, warn: Callable[[str, str], None]) -> Fields:
+def frequentist(job: Job, maxima: Maxima, warn: Warn) -> Fields:
     estimator = _Estimator(job, maxima)
     answers = dict(estimator.answers())
     for (code, text), names in estimator.notes.items():

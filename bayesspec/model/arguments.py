@@ -13,7 +13,7 @@ from bayesspec.expressions.parse import parse
 from bayesspec.expressions.show import show
 from bayesspec.expressions.tree import Call, Constant, Expr, add
 from bayesspec.families import find_family, match_form
-from bayesspec.model.calls import COMBINATORS
+from bayesspec.model.calls import COMBINATORS, find_combinator
 from bayesspec.spec import Cases
 
 
@@ -82,7 +82,7 @@ def _of_call(call: Expr) -> Iterator[Argument]:
             [""] * split,
         )[1]
     else:
-        own = next((v[0] for k, v in COMBINATORS.items() if k.casefold() == name.casefold()), ())
+        own = COMBINATORS[combinator][0] if (combinator := find_combinator(name)) else ()
         given = dict(zip([*own[:split], *call.keywords], range(len(call.args)), strict=False))
     siblings = {key: call.args[position] for key, position in given.items()}
     name = family.__name__ if family else name

@@ -8,25 +8,20 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.errors import Problem, SpecError, error
 from bayesspec.expressions.evaluate import evaluate, fold
-from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, number
 from bayesspec.model.checks import Checker
 from bayesspec.model.dataset import Dataset
 from bayesspec.model.domains import Doubt, check_under_prior, doubts, emptiness
-from bayesspec.model.elicited import fitted
+from bayesspec.model.elicited import bound_arguments
 from bayesspec.model.factors import Factor, chosen_case
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
-from bayesspec.model.ir import Dist, Model, Variable
+from bayesspec.model.ir import Model, Variable
+from bayesspec.model.listing import with_values_listed
 from bayesspec.model.support import (
     improper_form,
     is_count,
     is_discrete,
-    listed_values,
-    ranges_of,
-    support,
 )
-
-MOST_BESIDE_FRACTIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -94,7 +89,7 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
         **bind_inputs(model.inputs, used_inputs(model), dataset, records.groups),
         **{name: Constant(values[:, None]) for name, values in records.swept.items()},
     }
-    known |= _elicited(model, known)
+    known |= bound_arguments(model, known)
     checker = Checker(model, known, Reader(dataset, records.groups))
     unknowns: dict[str, Variable] = {}
     observations, counts = [], {}
@@ -104,7 +99,7 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
         try:
             if bound.value is None:
                 checker.arguments(bound, np.array(True))
-                unknowns[name] = _with_values_listed(bound, unknowns)
+                unknowns[name] = with_values_listed(bound, unknowns)
                 continue
             weight, missing = _row_weights(variable, bound, checker)
             checker.observations(bound, weight > 0)
@@ -133,15 +128,6 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
     )
 
 
-def _elicited(model: Model, known: Mapping[str, Expr]) -> dict[str, Expr]:
-    found: dict[str, Expr] = {}
-    for stem, own in model.elicitations.items():
-        statements = {key: evaluate(fold(x, known), {}) for key, x in own.statements.items()}
-        arguments = fitted(own.family, statements, own.path)
-        found |= {f"{stem}.{name}": Constant(values) for name, values in arguments.items()}
-    return found
-
-
 def _with_data(variable: Variable, known: Mapping[str, Expr]) -> Variable:
     dist = chosen_case(variable.dist.map(lambda expr: fold(expr, known)))
     folded = {
@@ -156,43 +142,6 @@ def _with_data(variable: Variable, known: Mapping[str, Expr]) -> Variable:
         folded["value"] = Constant(np.where(near, whole, value.value), value.by_row)
     is_same = dist is variable.dist and not folded
     return variable if is_same else variable.model_copy(update={"dist": dist, **folded})
-
-
-def _with_values_listed(variable: Variable, parents: Mapping[str, Variable]) -> Variable:
-    """So that a discrete unknown's values are either listed, or whole numbers."""
-    dist = variable.dist
-    if not variable.discrete or not dist.parts or dist.values or _is_table(variable, parents):
-        return variable
-    listed = [(leaf, listed_values(leaf)) for leaf in dist.leaves()]
-    values = [own for _, own in listed if own is not None]
-    if not any((own % 1 > 0).any() for own in values):
-        return variable
-    for lower, upper in (support(leaf) for leaf, own in listed if own is None):
-        ranges = ranges_of(parents)
-        low, high = value_range(lower, ranges)[0], value_range(upper, ranges)[1]
-        if not high - low < MOST_BESIDE_FRACTIONS:
-            message = (
-                f"{variable.name} has a value that is not whole, beside too many counts to list"
-            )
-            hint = "list the values that matter in parameter_space"
-            raise error("unsupported", message, variable.path, hint=hint)
-        values.append(np.arange(np.ceil(low), np.floor(high) + 1))
-    points = tuple(np.unique(np.concatenate(values)).tolist())
-    return variable.model_copy(
-        update={"dist": Dist(family="OnValues", parts=(dist,), values=points)}
-    )
-
-
-def _is_table(variable: Variable, parents: Mapping[str, Variable]) -> bool:
-    """Whether it is sure to join the network, which takes any values as they are."""
-    pending, seen = [variable], set[str]()
-    for own in pending:  # the list grows as it is read
-        is_listed = own.dist.family == "Bernoulli" or listed_values(own.dist) is not None
-        if own.elements or not is_listed:
-            return False
-        pending += [parents[name] for name in own.dist.names - seen]
-        seen |= own.dist.names
-    return True
 
 
 def _check_domains(

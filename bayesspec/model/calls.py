@@ -23,11 +23,11 @@ from bayesspec.expressions.tree import (
 )
 from bayesspec.families import FAMILIES, find_family, match_form
 from bayesspec.families.base import Domain, Form, Violations
-from bayesspec.model.axes import Axis, Typed, align, brief_list, counting, numbers_of, on_axis
+from bayesspec.model.axes import Axis, Typed, align, counting, numbers_of, on_axis
 from bayesspec.model.context import Context
 from bayesspec.model.domains import shares_sum_to_one, vector_sums_to_one
-from bayesspec.model.elicited import Statement, fitted
-from bayesspec.model.ir import Dist, Elicitation, Levels, Written
+from bayesspec.model.elicited import elicited_arguments
+from bayesspec.model.ir import Dist, Levels, Written
 from bayesspec.model.scope import Scope
 from bayesspec.model.simplexes import component_variable, picked_dirichlet
 from bayesspec.model.support import improper_form
@@ -104,11 +104,10 @@ class CallCompiler:
         name = node.op.removesuffix("()")
         split = len(node.args) - len(node.keywords)
         unnamed, named = node.args[:split], dict(zip(node.keywords, node.args[split:], strict=True))
-        for combinator in COMBINATORS:
-            if combinator.casefold() == name.replace("_", "").casefold():
-                given = _bind(combinator, unnamed, named)
-                compiled: Compiled = getattr(self, f"_{combinator.lower()}")(given)
-                return compiled
+        if combinator := find_combinator(name):
+            given = _bind(combinator, unnamed, named)
+            compiled: Compiled = getattr(self, f"_{combinator.lower()}")(given)
+            return compiled
         family = _family(name)
         form, given = match_form(family, unnamed, named, [show(arg) for arg in unnamed])
         if family.__name__ in ("Categorical", "Multinomial", "Dirichlet"):
@@ -182,7 +181,12 @@ class CallCompiler:
         args = {f"weight {k + 1}": weight for k, weight in enumerate(weights)}
         self._note_shares("Mixture", args, shares_sum_to_one)
         if vectors:
-            selector = component_variable(weights, self.path, self.scope)
+            scope = self.scope
+            hidden = component_variable(
+                weights, str(self.path[1]), self.path, scope.variables.keys()
+            )
+            selector = Name(hidden.name)
+            scope.variables[hidden.name], scope.unknowns[hidden.name] = hidden, Typed(selector)
             return Compiled(picked_dirichlet(selector, parts), elements=vectors[0].elements)
         return Compiled(Dist(family="Mixture", args=args, parts=tuple(parts)))
 
@@ -223,45 +227,8 @@ class CallCompiler:
 
     def _elicit(self, given: dict[str, Expr]) -> Compiled:
         named = given.pop("family")
-        family = _family(named.name if isinstance(named, Name) else show(named))
-        statements = dict(own for key, node in given.items() for own in self._statements(key, node))
-        names = frozenset().union(*[own.names for own in statements.values()])
-        if not names.isdisjoint(self.scope.unknowns):
-            raise error("spec", "Elicit's statements cannot depend on a parameter")
-        if self.scope.differs_by_record(names):
-            stem = f"Elicit#{len(self.scope.elicitations)}"
-            args: dict[str, Expr] = {x: Name(f"{stem}.{x}") for x in family.forms[0].arguments}
-            self.scope.elicitations[stem] = Elicitation(
-                family=family.__name__, statements=statements, path=self.path
-            )
-            return Compiled(Dist(family=family.__name__, args=args))
-        said = {key: self.scope.evaluate(own) for key, own in statements.items()}
-        found = fitted(family.__name__, said, self.path)
-        shown = ", ".join(f"{key}={_shown(values)}" for key, values in found.items())
-        self.elicited.append(f"{family.__name__}({shown})")
-        args = {key: Constant(values.squeeze()) for key, values in found.items()}
-        return Compiled(Dist(family=family.__name__, args=args))
-
-    def _statements(self, key: str, node: Expr) -> list[tuple[Statement, Expr]]:
-        """Each number that one argument of `Elicit` holds. In a prior it may differ by element."""
-        scope, labels = self.scope, None
-        if key in ("mass", "mean"):
-            items = [scope.number(node, self.context)]
-        elif isinstance(node, Call) and node.op in ("[list]", "[table]"):
-            items, labels = scope.entries(node, self.context)
-        else:
-            items = [Typed(Constant(x)) for x in scope.constant(node, f"Elicit's {key}")]
-            axis = scope.number(node, scope.rows).axis
-            labels = axis.levels if axis and not axis.listed else None
-        if self.context.kind != "prior" and any(item.axis for item in items):
-            raise error("spec", f"outside a prior, Elicit's {key} cannot differ by row or element")
-        keys: Sequence[Statement] | None = ("lower", "upper") if key == "between" else (key,)
-        if key == "quantiles":
-            keys = numbers_of(labels or ())
-        if not keys or len(keys) != len(items):
-            needs = "two numbers, [lower, upper]" if keys else "a {probability: value} table"
-            raise error("spec", f"Elicit's {key} must be {needs}", fragment=key)
-        return [(k, self.fit(x, f"Elicit's {key}")) for k, x in zip(keys, items, strict=True)]
+        family = _family(named.name if isinstance(named, Name) else show(named)).__name__
+        return Compiled(Dist(family=family, args=elicited_arguments(family, given, self)))
 
     def _gprior(self, given: dict[str, Expr]) -> Compiled:
         if self.context.kind != "prior":
@@ -280,9 +247,9 @@ class CallCompiler:
         return Compiled(Dist(family="GPrior", args=args, parts=tuple(parts)))
 
 
-def _shown(values: Array) -> str:
-    numbers = tuple(f"{x:.12g}" for x in values.ravel().tolist())
-    return numbers[0] if len(numbers) == 1 else f"[{brief_list(numbers)}]"
+def find_combinator(name: str) -> str | None:
+    spelt = name.replace("_", "").casefold()
+    return next((own for own in COMBINATORS if own.casefold() == spelt), None)
 
 
 def _one_side(right: Array, left: Array) -> Violations:

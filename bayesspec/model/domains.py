@@ -151,7 +151,7 @@ def emptiness(variable: Variable, unknowns: Mapping[str, Variable]) -> list[Doub
     dist = variable.dist
     if not dist.parts or not dist.names or any(unknowns[name].elements for name in dist.names):
         return []
-    if not _may_be_empty(dist, ranges_of(unknowns)):
+    if not _may_be_empty(dist, unknowns):
         return []
 
     def check(**parents: Array) -> Violations:
@@ -164,12 +164,12 @@ def emptiness(variable: Variable, unknowns: Mapping[str, Variable]) -> list[Doub
     return [Doubt(written, args, None, all(unknowns[name].discrete for name in args), False)]
 
 
-def _may_be_empty(dist: Dist, ranges: Mapping[str, Range]) -> bool:
+def _may_be_empty(dist: Dist, unknowns: Mapping[str, Variable]) -> bool:
     if dist.family == "Truncated":
-        lower, upper = (value_range(end, ranges) for end in support(dist))
+        lower, upper = (value_range(end, ranges_of(unknowns)) for end in support(dist))
         if lower[1] >= upper[0] and -np.inf < lower[1] and upper[0] < np.inf:
             return True
-    return dist.family == "OnValues" or any(_may_be_empty(part, ranges) for part in dist.parts)
+    return dist.family == "OnValues" or any(_may_be_empty(part, unknowns) for part in dist.parts)
 
 
 def check_under_prior(doubt: Doubt, unknowns: Mapping[str, Variable]) -> None:

@@ -98,10 +98,10 @@ def _binding(some: list[_Need], every: list[_Need]) -> str | None:
 
 def _range(variable: Variable, scope: Scope) -> Range:
     """NaN at an end that differs by record."""
-    ranges, ends = ranges_of(scope.variables), []
+    ends = []
     for side, end in enumerate(support(variable.dist)):
         if not end.names.isdisjoint(scope.unknowns):
-            ends.append(ranges[variable.name][side])
+            ends.append(ranges_of(scope.variables)[variable.name][side])
         elif not end.names <= scope.columns.inputs.keys() or scope.differs_by_record(end.names):
             ends.append(np.nan)
         else:

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from bayesspec.expressions.evaluate import evaluate
-from bayesspec.expressions.tree import Call, Constant, Expr, Name
+from bayesspec.expressions.tree import Constant, Expr, Name
 from bayesspec.families import Mixture
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist, Variable
+from bayesspec.model.simplexes import component_variable
 from bayesspec.solvers.blocks import positions_of, same_rows, target_of
 from bayesspec.solvers.problem import Component, Problem
 from bayesspec.solvers.structure import MOST_UNROLLED, has_atoms
@@ -82,14 +83,10 @@ def _as_cases(problem: Problem, mixed: Sequence[Variable]) -> Problem:
         if not _mixtures(dist):
             return dist
         weights, parts = _components(dist)
-        label = f"{variable.name}'s component"
-        label += f" {len(unknowns)}" if label in unknowns.keys() | problem.unknowns.keys() else ""
-        positions = tuple(map(float, range(len(parts))))
-        choice = Dist(family="Categorical", args={"p": Call("stack", *weights)}, values=positions)
-        unknowns[label] = Variable(
-            name=label, role="parameter", dist=choice, path=variable.path, discrete=True
-        )
-        return Dist(family="Cases", args={"selector": Name(label)}, parts=parts)
+        taken = unknowns.keys() | problem.unknowns.keys()
+        hidden = component_variable(weights, variable.name, variable.path, taken)
+        unknowns[hidden.name] = hidden.model_copy(update={"role": "parameter"})
+        return Dist(family="Cases", args={"selector": Name(hidden.name)}, parts=parts)
 
     for name, variable in problem.unknowns.items():
         if any(name == own.name for own in mixed):

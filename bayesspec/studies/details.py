@@ -3,7 +3,7 @@
 Each kind goes to a table of its own, whose records start with the keys.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bayesspec.analysis.answers import Answers
@@ -12,12 +12,11 @@ from bayesspec.analysis.curves import curves
 from bayesspec.analysis.draws import check_size, draw_records
 from bayesspec.analysis.job import Job
 from bayesspec.analysis.report import Report
-from bayesspec.errors import SpecError, error
+from bayesspec.errors import SpecError, Warn, error
 from bayesspec.solvers.fit import fit
 from bayesspec.studies.grouping import grouping, on_rows
 
 type Record = dict[str, Any]
-type Warn = Callable[[str, str], None]
 MOST_RECORDS = 5000
 
 

@@ -1,7 +1,7 @@
 """The sensitivity tables of a spec, and a digest of each."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesspec.analysis.job import Job, prepare
 from bayesspec.arrays import Array
-from bayesspec.errors import SpecError, did_you_mean, error
+from bayesspec.errors import SpecError, Warn, did_you_mean, error
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.parse import PLAIN_NUMBER
 from bayesspec.model.bind import Records
@@ -21,7 +21,6 @@ from bayesspec.studies.sweeps import Sweep
 from bayesspec.studies.table import STATUSES, Table, tabulate, tracked
 from bayesspec.studies.tipping import tipping_table
 
-Warn = Callable[[str, str], None]
 INCOMPARABLE = "evidence_not_comparable"
 Inputs = dict[str, Sequence[Any]]
 

@@ -9,7 +9,7 @@ import numpy as np
 from bayesspec.analysis.job import Job
 from bayesspec.analysis.rows import row_counts
 from bayesspec.arrays import Array
-from bayesspec.errors import SpecError, error
+from bayesspec.errors import SpecError, Warn, error
 from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.tree import ONE, Name
 from bayesspec.model.bind import Joint, Records
@@ -20,7 +20,7 @@ from bayesspec.model.spaces import column_labels
 from bayesspec.studies.diagnostics import covers
 from bayesspec.studies.grouping import row_reads
 from bayesspec.studies.history import STRIDE, History
-from bayesspec.studies.sensitivity import Warn, warn_of_failures
+from bayesspec.studies.sensitivity import warn_of_failures
 from bayesspec.studies.table import tabulate, tracked
 
 PATH = ("report", "updates")
