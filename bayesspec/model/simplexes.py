@@ -14,11 +14,15 @@ def picked_dirichlet(selector: Expr, parts: Sequence[Dist]) -> Dist:
     return Dist(family="Dirichlet", args={"concentration": Call("whole", pick(selector, vectors))})
 
 
+def component_name(owner: str) -> str:
+    return f"{owner}'s component"
+
+
 def component_variable(
     weights: Sequence[Expr], owner: str, path: KeyPath, taken: Set[str]
 ) -> Variable:
     """Which component of a mixture applies: an unknown that no spec can name."""
-    name = f"{owner}'s component"
+    name = component_name(owner)
     name += f" {len(taken)}" if name in taken else ""
     positions = tuple(map(float, range(len(weights))))
     dist = Dist(family="Categorical", args={"p": Call("stack", *weights)}, values=positions)

@@ -1,5 +1,6 @@
 """From a joint density to its posterior, its prior and the evidence."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from bayesspec.errors import Problem as Mistake
 from bayesspec.errors import SpecError, error
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Constant
+from bayesspec.families import Mixture
 from bayesspec.model.axes import brief_list
 from bayesspec.model.bind import Joint
 from bayesspec.model.dataset import STACK
@@ -18,12 +20,13 @@ from bayesspec.model.factors import Factor
 from bayesspec.model.inputs import refuse
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Variable
+from bayesspec.model.simplexes import component_name
 from bayesspec.model.support import improper_form, ranges_of
 from bayesspec.posterior.limits import Stragglers
-from bayesspec.posterior.network import Network
 from bayesspec.posterior.schemes import EXACT
 from bayesspec.posterior.steps import Accuracy, Posterior
 from bayesspec.solvers.blocks import sizes_of
+from bayesspec.solvers.conjugate.scalar import ScalarBlock
 from bayesspec.solvers.numeric import Settings
 from bayesspec.solvers.plan import plan
 from bayesspec.solvers.problem import Plan, Problem
@@ -154,20 +157,29 @@ def fit(joint: Joint, settings: Settings) -> Fit:
         mistake = _first_impossible(problem, settings) if joint.batch == 1 else _impossible(problem)
         refuse(impossible[:, None], lambda *_: mistake)
     for name, faint in joint.faint.items():
-        _refuse_revived(joint.unknowns.get(name), faint, solved.network)
+        if (variable := joint.unknowns.get(name)) and not variable.dist.names:
+            _refuse_revived(variable, faint, solved)
     return Fit(joint, settings, solved)
 
 
-def _refuse_revived(variable: Variable | None, faint: float, network: Network | None) -> None:
+def _refuse_revived(variable: Variable, faint: float, solved: Solved) -> None:
     """A prior probability that is only an upper bound must not come to matter."""
-    if not variable or not network or variable.name not in network.domains or variable.dist.names:
-        return
-    name = variable.name
-    before = instantiate(variable.dist, {}).logpdf(network.domains[name][:, None, None])[..., 0]
-    revived = (np.exp(network.joint((name,))) * (before < np.log(1.001 * faint))).sum(axis=0)
+    name, network, step = variable.name, solved.network, solved.steps.get(variable.name)
+    finite = solved.plan.finite.get(name) or solved.plan.finite.get(component_name(name))
+    pairs: Iterable[tuple[Array, Array]] = ()
+    if finite and network:
+        values = network.domains[finite.name][:, None, None]
+        before = np.exp(instantiate(finite.dist, {}).logpdf(values))
+        pairs = [(before, np.exp(network.joint((finite.name,)))[..., None])]
+    elif isinstance(step, ScalarBlock) and not step.parents:
+        prior, posterior = instantiate(variable.dist, {}), step.conditional({}, None)
+        if isinstance(prior, Mixture) and isinstance(posterior, Mixture):
+            pairs = zip(prior.weights, posterior.weights, strict=True)
     message = f"the data favours values of {name} that were too unlikely for its earlier result"
     mistake = Mistake("unsupported", f"{message} to record", variable.path, STACK)
-    refuse(revived[:, None] > EXACT, lambda *_: mistake)
+    for before, after in pairs:
+        revived = np.array(after * (before < 1.001 * faint), ndmin=3).sum(axis=0)
+        refuse(revived > EXACT, lambda *_: mistake)
 
 
 def _impossible(problem: Problem) -> Mistake:

@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bayesspec.arrays import Array
 from bayesspec.errors import KeyPath, SpecError, error
 from bayesspec.expressions.parse import parse
@@ -21,7 +23,7 @@ from bayesspec.model.dataset import Dataset
 from bayesspec.model.ir import Levels, Model
 from bayesspec.spec import Cases, Document, Spec
 from bayesspec.studies.matching import Match, match
-from bayesspec.studies.saved import Learned, Saved, not_carried
+from bayesspec.studies.saved import UNDERFLOWED, Learned, Saved, not_carried
 
 CALL = re.compile(
     rf"""(?<!\w)_*{"_*".join("posterior")}_*\s*\((?:"[^"]*"|'[^']*'|[^()"'])*\)""", re.I
@@ -176,7 +178,7 @@ class _Rewriter:
                 self.carried.notes.append(("not_carried", message))
         learned = saved.learned(source, element)
         self.taken.append((saved, source, element, name, path))
-        if learned.form["family"] == "Table":
+        if learned.form["family"] in ("Table", "Mixture"):
             self.dataset = replace(self.dataset, faint=self.dataset.faint | {name: saved.faint})
         space = self.spaces.get(name)
         if learned.form["family"] == "Dirichlet":
@@ -254,7 +256,7 @@ def _written(form: dict[str, Any], number: Callable[[str, Array], str]) -> str |
             return f"[{', '.join(argument(f'{key}{k + 1}', x) for k, x in enumerate(value))}]"
         if isinstance(value, dict):
             return _as_call(_written(value, lambda inner, x: number(f"{key}_{inner}", x)))
-        return number(key, value)
+        return number(key, np.maximum(value, UNDERFLOWED) if key.startswith("weights") else value)
 
     arguments = [
         argument(key, value) if key == "distribution" else f"{key}={argument(key, value)}"

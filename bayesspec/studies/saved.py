@@ -113,7 +113,7 @@ class Saved:
         logs = summary.log_bayes_factors or {}  # only an impossible value's is null
         chances = {x: p or UNDERFLOWED * (logs.get(x, 0) is not None) for x, p in listed.items()}
         if space.get("type") == "integer":
-            chances = self._whole_range(name, chances, int(space["lower"]), int(space["upper"]))
+            chances = self._whole_range(name, chances, round(space["lower"]), round(space["upper"]))
         return {"family": "Table", "values": list(chances), "p": list(chances.values())}
 
     def _whole_range(

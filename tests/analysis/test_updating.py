@@ -222,3 +222,13 @@ def test_a_label_saved_as_zero_fails_only_the_record_that_revives_it(tmp_path):
     save(day({"a": 0.5, "b": 0.5}, [0, 0]), tmp_path / "old.json")
     rows = solve(day(f'Posterior("{tmp_path / "old.json"}")', [0, 2])).side_tables["rows"]
     assert rows["status"].to_list() == ["ok", "error"]
+
+
+@pytest.mark.parametrize("model", ["Binomial(n, p)", "Poisson(n * p)"])
+def test_a_component_saved_with_no_weight_is_not_lost_silently(tmp_path, model):
+    first = "Mixture([0.5, 0.5], [Fixed(0.1), Beta(5000, 5000)])"
+    spec = {"prior": {"p": first}, "sampling_model": {"y": "Binomial(n, p)"}}
+    save(spec | {"data": {"n": 5000, "y": 2500}}, tmp_path / "old.json")
+    spec = {"prior": {"p": f'Posterior("{tmp_path / "old.json"}")'}, "sampling_model": {"y": model}}
+    assert solve(spec, {"n": 500_000, "y": 250_000}).status == "ok"
+    assert solve(spec, {"n": 500_000, "y": 50_000}).errors[0].code == "unsupported"
