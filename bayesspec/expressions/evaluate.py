@@ -87,7 +87,7 @@ def _lag(column: Array, steps: Array) -> Array:
 def _position(value: Array, *options: Array) -> Array:
     found = np.full(np.shape(value), np.nan)
     for position, option in enumerate(options):
-        found = np.where(value == option, position, found)
+        found = np.where(np.abs(value - option) <= 1e-14 * np.abs(option), position, found)
     return found
 
 

@@ -33,7 +33,7 @@ def equality(scope: Scope, op: str, left: Expr, right: Expr, context: Context) -
         sides = [scope.number(side, context) for side in (left, right)]
         _refuse_continuous_equality(scope, sides[0].expr - sides[1].expr)
     exprs, axis = align(sides)
-    return Typed(compared(op, exprs[0], exprs[1], scope.variables), axis)
+    return Typed(compared(op, exprs[0], exprs[1], scope), axis)
 
 
 def _label_sides(scope: Scope, left: Expr, right: Expr, context: Context) -> list[Typed] | None:

@@ -24,7 +24,7 @@ from bayesspec.model.questions import Questions, quantity
 from bayesspec.model.scope import Scope
 from bayesspec.model.spaces import bounds_of, elements_of, on_integers, on_values, truncated
 from bayesspec.model.support import has_moving_atom, improper_form, is_discrete
-from bayesspec.model.ties import tied_to
+from bayesspec.model.ties import inclusive, tied_to
 from bayesspec.spec import Space, Spec
 
 NO_SPACE = Space()
@@ -149,18 +149,19 @@ class _Compiler:
         if compiled.labels and (space.lower or space.upper or space.type):
             message = f"{name} takes labels, so it has no `type`, `lower` or `upper`"
             raise error("spec", message, hint="list the labels to keep in `values`")
+        is_integer = space.type == "integer"
         own: list[Expr | None] = []
         joint: list[Expr | None] = []
-        for bound in bounds_of(space, calls):
-            shared = bound is not None and not bound.names.isdisjoint(scope.unknowns)
+        for side, written in zip((-1, 1), bounds_of(space, calls), strict=True):
+            shared = written is not None and not written.names.isdisjoint(scope.unknowns)
+            bound = written and inclusive(written, side, compiled.dist, space, shared)
             own.append(None if shared else bound)
             joint.append(bound if shared else None)
         compiled.dist = truncated(compiled.dist, *own)
         if space.values is not None:
             compiled = on_values(compiled, space.values, scope)
-        elif space.type == "integer":
+        elif is_integer:
             compiled.dist = on_integers(compiled.dist, scope)
-        is_integer = space.type == "integer"
         self._declare(name, "parameter", compiled, elements, calls.path, joint, is_integer)
 
     def _declare(
@@ -262,7 +263,7 @@ class _Compiler:
             observed: Expr = Call("whole", value.expr if repeats == ONE else value.expr * repeats)
         else:
             observed = calls.fit(value, name)
-            compiled.dist = tied_to(compiled.dist, observed, scope.variables)
+            compiled.dist = tied_to(compiled.dist, observed, scope)
         if calls.listed and rows is None and calls.axis is not None:
             if self.spec.for_each:
                 message = f"a list in {name}'s distribution cannot be split by for_each"

@@ -121,12 +121,15 @@ class Scope:
             return Typed(Call("==", level.expr, node.args[1]), level.axis)
         if node.op == "if":
             return self._conditional(node, context)
+        if node.op in ("and", "or") and any(number(arg) not in (None, 0, 1) for arg in node.args):
+            hint = "compare on both sides, or write x in [1, 2]"
+            raise error("spec", f"a plain number beside `{node.op}` is always true", hint=hint)
         operands = []
         for arg in node.args:  # a loop keeps the stack shallow under deep nesting
             operands.append(self.number(arg, context))
         exprs, axis = align(operands)
         if node.op in COMPARISONS:
-            return Typed(compared(node.op, exprs[0], exprs[1], self.variables), axis)
+            return Typed(compared(node.op, exprs[0], exprs[1], self), axis)
         return Typed(_sum(exprs) if node.op == "add" else Call(node.op, *exprs), axis)
 
     def column(self, node: Expr, context: Context) -> Column | None:
@@ -243,10 +246,10 @@ class Scope:
             hint = f"give it elements with parameter_space: {{{owner}: {{per: column}}}}"
             raise error("spec", f"{owner} has no elements to pick from", hint=hint, fragment=owner)
         position = self.label(key, vector.axis.levels, owner, context)
-        picked = at_positions(vector.expr, position.expr, self._has_elements)
+        picked = at_positions(vector.expr, position.expr, self.has_elements)
         return Typed(picked, position.axis, vector.labels)
 
-    def _has_elements(self, name: str) -> bool:
+    def has_elements(self, name: str) -> bool:
         if name in self.columns.inputs:
             return (
                 self.columns.inputs[name].length is not None

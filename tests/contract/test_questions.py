@@ -497,3 +497,23 @@ report:
     never: {event: H == 1, given: H > 1, after: [r], exceeds: 0.5}
 """)["probabilities"]
     assert (found["tie"]["posterior"], found["never"]["posterior"]) == (0, None)
+
+
+@pytest.mark.parametrize(
+    ("prior", "event", "chance"),
+    [
+        ("{0.1: 0.25, 0.2: 0.75}", "a + 0.2 <= c", 0.25),
+        ("{0.1: 0.25, 0.2: 0.75}", "3 * a == c", 0.25),
+        ("'DiscreteUniform(0, 9)'", "a / n - 0.1 >= 0.2", 0.7),
+        ("'Mixture([0.5, 0.5], [Fixed(0.7), Beta(1, 1)])'", "1 - a <= c", 0.65),
+    ],
+)
+def test_ties_in_decimals_with_data_and_in_sweeps(run, prior, event, chance):
+    result = run(f"""
+prior: {{a: {prior}}}
+data: {{c: 0.3, n: 10}}
+report: {{probabilities: {{e: {event}}}}}
+sensitivity: {{same: {{vary: {{c: [0.3], n: [10]}}}}}}
+""")
+    assert result["probabilities"]["e"]["posterior"] == pytest.approx(chance)
+    assert result["sensitivity"]["same"][0]["probabilities.e.posterior"] == pytest.approx(chance)

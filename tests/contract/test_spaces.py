@@ -570,3 +570,16 @@ def test_a_density_on_values_keeps_the_one_that_a_spike_shares(run, space, prior
 def test_a_restriction_never_takes_values_from_a_parent(run, space, prior):
     spec = f"parameter_space: {{x: {{{space}}}}}\nprior: {{K: 'DiscreteUniform(1, 4)', x: {prior}}}"
     assert "some values of K" in run(spec, "error")["errors"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("space", "prior", "mean"),
+    [
+        ("lower: 100 * 0.07", "'DiscreteUniform(0, 8)'", 7.5),
+        ("lower: 0.1 + 0.2", "{0.3: 0.5, 0.4: 0.5}", 0.35),
+        ("lower: a + 0.2", "{0.3: 0.5, 0.4: 0.5}", 1.1 / 3),
+    ],
+)
+def test_a_computed_bound_keeps_the_value_that_it_ties_with(run, space, prior, mean):
+    spec = f"parameter_space: {{x: {{{space}}}}}\nprior: {{a: {{0.1: 0.5, 0.2: 0.5}}, x: {prior}}}"
+    assert run(spec)["posterior"]["x"]["mean"] == pytest.approx(mean)
