@@ -17,6 +17,7 @@ from bayesspec.model.factors import Factor, chosen_case
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
 from bayesspec.model.ir import Model, Variable
 from bayesspec.model.listing import with_values_listed
+from bayesspec.model.picks import check_picks
 from bayesspec.model.support import (
     improper_form,
     is_count,
@@ -122,6 +123,7 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
     if problems:
         raise SpecError(*dict.fromkeys(problems))
     powers = _prior_powers(unknowns, records)
+    check_picks(model, unknowns, known)
     doubted = _check_domains(model, unknowns, checker)
     return Joint(
         records.size, unknowns, tuple(observations), known, powers, counts, doubted, dataset.faint

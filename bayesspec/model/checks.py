@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -42,6 +42,17 @@ class Checker:
             return [key for arg in expr.args if arg.names for key in self._cells(arg)]
         return [expr.name] if isinstance(expr, Name) and expr.name in self.model.inputs else []
 
+    def _filled(self, expr: Expr) -> Array:
+        """The rows in which every cell that an expression reads is there."""
+        if not (keys := self._cells(expr)):
+            return np.array(True)
+        if not isinstance(expr, Call):
+            return ~np.isnan(evaluate(self.known[keys[0]], {}))
+        filled = reduce(np.logical_and, map(self._filled, expr.args))
+        if expr.op == "lag":
+            return np.asarray(OPERATIONS["lag"](1.0 * filled, evaluate(expr.args[1], {})) == 1)
+        return filled
+
     def _place(self, keys: list[str], record: int, row: int) -> str:
         reads = (self.model.inputs[key] for key in keys)
         read = next((r for r in reads if r.length is not None and r.within is None), None)
@@ -74,11 +85,9 @@ class Checker:
         inner = call.args[0]
         if not isinstance(inner, Call) or not inner.names <= self.known.keys():
             return
-        if not (keys := self._cells(inner)) or _has_lag(inner):
+        if not (keys := self._cells(inner)):
             return
-        bad = np.isnan(evaluate(fold(inner, self.known), {}))
-        for key in keys:
-            bad = bad & ~np.isnan(evaluate(self.known[key], {}))
+        bad = np.isnan(evaluate(fold(inner, self.known), {})) & self._filled(inner)
         message = f"an expression in {self.model.inputs[keys[0]].name} is not a number"
         self._conditions([(bad, message)], np.array(True), path, keys)
 
@@ -200,9 +209,7 @@ class Checker:
             value = value[..., 0, :]
             counted = np.asarray(~np.isnan(value).all(axis=-1, keepdims=True))
         elif not isinstance(original.value, Name):
-            given = [~np.isnan(evaluate(self.known[key], {})) for key in keys]
-            lagged = _has_lag(original.value)
-            counted = counted | (np.all(np.broadcast_arrays(*given, True), axis=0) & (not lagged))
+            counted = counted | self._filled(original.value)
 
         def require(holds: Array, code: Code, why: str, limit: Array | None = None) -> None:
             def say(record: int, row: int) -> str:
@@ -266,10 +273,6 @@ def _undefined(expr: Expr) -> list[Array]:
     if isinstance(expr, Call) and expr.op not in ("if", *REDUCTIONS):
         return [bad for arg in expr.args for bad in _undefined(arg)]
     return []
-
-
-def _has_lag(expr: Expr) -> bool:
-    return any(isinstance(node, Call) and node.op == "lag" for node in walk(expr))
 
 
 def _fixed(message: str, record: int, row: int) -> str:

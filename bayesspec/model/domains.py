@@ -24,7 +24,7 @@ from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist, Variable, Written
 from bayesspec.model.support import improper_form, ranges_of, support
 
-DRAWS = 256
+DRAWS, FEW = 256, 4
 FAR = 6.0  # in sds: what lies beyond has a chance of about 1e-9
 NUMBERS_AT_ONCE = 100_000
 NUDGE = 1e-9  # a continuous draw this near to being valid may only have been rounded
@@ -174,15 +174,22 @@ def _may_be_empty(dist: Dist, unknowns: Mapping[str, Variable]) -> bool:
 
 def check_under_prior(doubt: Doubt, unknowns: Mapping[str, Variable]) -> None:
     """An observation's rules are identities, which a few draws test as well as many."""
-    needed = set(doubt.names) | {n for n, v in unknowns.items() if v.lower or v.upper}
+    doubt.check(draws_under_prior(doubt.names, unknowns, FEW if doubt.observed else DRAWS))
+
+
+def draws_under_prior(
+    names: Iterable[str], unknowns: Mapping[str, Variable], most: int
+) -> dict[str, Array]:
+    """Of these unknowns and their ancestors. Of more than a few, half are far out."""
+    needed = set(names) | {n for n, v in unknowns.items() if v.lower or v.upper}
     for name, variable in reversed(list(unknowns.items())):
         if name in needed:
             bounds = filter(None, [variable.lower, variable.upper])
             needed |= variable.dist.names.union(*[bound.names for bound in bounds])
     chosen = [variable for name, variable in unknowns.items() if name in needed]
     widest = max(len(variable.elements or "1") for variable in chosen)
-    count = 4 if doubt.observed else max(4, min(DRAWS, NUMBERS_AT_ONCE // widest))
-    doubt.check(_prior_draws(chosen, count, 0 if doubt.observed else count // 2))
+    count = max(FEW, min(most, NUMBERS_AT_ONCE // widest))
+    return _prior_draws(chosen, count, count // 2 if most > FEW else 0)
 
 
 def _prior_draws(variables: list[Variable], count: int, far: int) -> dict[str, Array]:

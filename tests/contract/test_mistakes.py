@@ -86,3 +86,32 @@ def test_what_only_looks_like_a_mistake(tmp_path, spec):
 )  # fmt: skip
 def test_independent_mistakes_come_in_one_run(run, spec, lines):
     assert sorted(problem["line"] for problem in run(spec, "error")["errors"]) == lines
+
+
+PICKING = "define: {s: a + b, t: [0.1, 0.5]}\nprior: {a: Bernoulli(0.5), b: Bernoulli(0.5)}\n"
+
+
+@pytest.mark.parametrize(
+    ("more", "says"),
+    [
+        ("sampling_model: {y: {given: s, cases: {0: Poisson(1), 1: Poisson(2)}}}", "give 2, which"),
+        ("sampling_model: {y: {given: s, cases: {0: {u: 1}, 1: {u: 1}}}}", "give 2, which"),
+        ("sampling_model: {y: 'Poisson(t[s])'}\ndata: {y: 1}", "give 0, which"),
+        ("report: {probabilities: {e: 't[s] > 0.3'}}", "give 0, which"),
+        ("report: {probabilities: {e: s == 1 or 2}}", "always true"),
+        ("sampling_model: {y: 'Poisson(t[s] if s else 1)'}\ndata: {y: [1, 2]}", None),
+        ("report: {probabilities: {e: 's > 0 and t[s] > 0.3'}}", None),
+    ],
+)
+def test_every_computed_position_that_is_used_must_exist(run, more, says):
+    errors = run(PICKING + more, "error" if says else "ok")["errors"]
+    assert [(says in own["message"], own["line"]) for own in errors] == [(True, 3)] * bool(says)
+
+
+def test_a_position_from_a_draw_that_rounds_to_its_end(run):
+    run("define: {t: [1, 2], x: 't[1 + floor(2 * u)]'}\nprior: {u: 'Beta(0.5, 0.5)'}")
+
+
+def test_a_lagged_outcome_that_is_no_number_is_not_taken_for_missing(run):
+    spec = MEAN.format("Normal(mu, 1)", "{x: [1, 2, -1, 3]}\ndefine: {y: 'log(x / lag(x, 1))'}")
+    assert "not a number in row 3" in run(spec, "error")["errors"][0]["message"]
