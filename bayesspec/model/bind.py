@@ -11,11 +11,18 @@ from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, number
 from bayesspec.model.checks import Checker
 from bayesspec.model.dataset import Dataset
-from bayesspec.model.domains import Doubt, check_under_prior, doubts
+from bayesspec.model.domains import Doubt, check_under_prior, doubts, emptiness
+from bayesspec.model.elicited import bound_arguments
 from bayesspec.model.factors import Factor, chosen_case
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
 from bayesspec.model.ir import Model, Variable
-from bayesspec.model.support import improper_form, is_count
+from bayesspec.model.listing import with_values_listed
+from bayesspec.model.picks import check_picks
+from bayesspec.model.support import (
+    improper_form,
+    is_count,
+    is_discrete,
+)
 
 
 @dataclass(frozen=True)
@@ -51,11 +58,14 @@ class Joint:
     counts: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # observed, missing
     # By prediction, the calls whose arguments only the posterior can show to be valid.
     doubts: Mapping[str, list[Doubt]] = field(default_factory=dict)
+    faint: Mapping[str, float] = field(default_factory=dict)  # see `Dataset`
 
 
 def _expressions(model: Model) -> Iterator[Expr | None]:
     for v in model.variables.values():
         yield from (v.value, v.repeat, v.lower, v.upper, *v.dist.expressions())
+    for elicitation in model.elicitations.values():
+        yield from elicitation.statements.values()
     asked = [*model.parameters.values(), *model.predictions.values()]
     for event in model.events.values():
         asked += [event.event, *event.after]
@@ -80,15 +90,17 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
         **bind_inputs(model.inputs, used_inputs(model), dataset, records.groups),
         **{name: Constant(values[:, None]) for name, values in records.swept.items()},
     }
+    known |= bound_arguments(model, known)
     checker = Checker(model, known, Reader(dataset, records.groups))
-    unknowns, observations, counts = {}, [], {}
+    unknowns: dict[str, Variable] = {}
+    observations, counts = [], {}
     problems: list[Problem] = []
     for name, variable in model.variables.items():
         bound = _with_data(variable, known)
         try:
             if bound.value is None:
                 checker.arguments(bound, np.array(True))
-                unknowns[name] = bound
+                unknowns[name] = with_values_listed(bound, unknowns)
                 continue
             weight, missing = _row_weights(variable, bound, checker)
             checker.observations(bound, weight > 0)
@@ -111,8 +123,11 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
     if problems:
         raise SpecError(*dict.fromkeys(problems))
     powers = _prior_powers(unknowns, records)
+    check_picks(model, unknowns, known)
     doubted = _check_domains(model, unknowns, checker)
-    return Joint(records.size, unknowns, tuple(observations), known, powers, counts, doubted)
+    return Joint(
+        records.size, unknowns, tuple(observations), known, powers, counts, doubted, dataset.faint
+    )
 
 
 def _with_data(variable: Variable, known: Mapping[str, Expr]) -> Variable:
@@ -140,7 +155,11 @@ def _check_domains(
     ]
     has_data = len(unknowns) < len(model.variables)
     left = {}
-    for name, own in doubts(calls, unknowns, checker.known).items():
+    doubted = doubts(calls, unknowns, checker.known)
+    for name, variable in unknowns.items():
+        if found := emptiness(variable, unknowns):
+            doubted.setdefault(name, []).extend(found)
+    for name, own in doubted.items():
         role = model.variables[name].role
         for doubt in own if role != "predicted" or not has_data else ():
             check_under_prior(doubt, unknowns)
@@ -184,8 +203,11 @@ def _prior_powers(unknowns: dict[str, Variable], records: Records) -> dict[str, 
         raise error(
             "unsupported", "a mixture of Dirichlets cannot be raised to a power", latent[0].path
         )
-    return {
-        name: Constant(records.prior_power[:, None])
-        for name, variable in unknowns.items()
-        if variable.role == "parameter" and not variable.dist.names
-    }
+    raised = [own for own in unknowns.values() if own.role == "parameter" and not own.dist.names]
+    for own in raised:
+        if len(set(map(is_discrete, own.dist.leaves()))) > 1 and own.dist.family != "Cases":
+            message = (
+                f"the prior of {own.name} has point masses beside a density, so it has no power"
+            )
+            raise error("unsupported", message, own.path)
+    return {own.name: Constant(records.prior_power[:, None]) for own in raised}

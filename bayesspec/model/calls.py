@@ -21,11 +21,12 @@ from bayesspec.expressions.tree import (
     walk,
     wrap,
 )
-from bayesspec.families import FAMILIES, elicit, find_family, match_form
+from bayesspec.families import FAMILIES, find_family, match_form
 from bayesspec.families.base import Domain, Form, Violations
 from bayesspec.model.axes import Axis, Typed, align, counting, numbers_of, on_axis
 from bayesspec.model.context import Context
 from bayesspec.model.domains import shares_sum_to_one, vector_sums_to_one
+from bayesspec.model.elicited import elicited_arguments
 from bayesspec.model.ir import Dist, Levels, Written
 from bayesspec.model.scope import Scope
 from bayesspec.model.simplexes import component_variable, picked_dirichlet
@@ -103,11 +104,10 @@ class CallCompiler:
         name = node.op.removesuffix("()")
         split = len(node.args) - len(node.keywords)
         unnamed, named = node.args[:split], dict(zip(node.keywords, node.args[split:], strict=True))
-        for combinator in COMBINATORS:
-            if combinator.casefold() == name.replace("_", "").casefold():
-                given = _bind(combinator, unnamed, named)
-                compiled: Compiled = getattr(self, f"_{combinator.lower()}")(given)
-                return compiled
+        if combinator := find_combinator(name):
+            given = _bind(combinator, unnamed, named)
+            compiled: Compiled = getattr(self, f"_{combinator.lower()}")(given)
+            return compiled
         family = _family(name)
         form, given = match_form(family, unnamed, named, [show(arg) for arg in unnamed])
         if family.__name__ in ("Categorical", "Multinomial", "Dirichlet"):
@@ -181,7 +181,12 @@ class CallCompiler:
         args = {f"weight {k + 1}": weight for k, weight in enumerate(weights)}
         self._note_shares("Mixture", args, shares_sum_to_one)
         if vectors:
-            selector = component_variable(weights, self.path, self.scope)
+            scope = self.scope
+            hidden = component_variable(
+                weights, str(self.path[1]), self.path, scope.variables.keys()
+            )
+            selector = Name(hidden.name)
+            scope.variables[hidden.name], scope.unknowns[hidden.name] = hidden, Typed(selector)
             return Compiled(picked_dirichlet(selector, parts), elements=vectors[0].elements)
         return Compiled(Dist(family="Mixture", args=args, parts=tuple(parts)))
 
@@ -222,26 +227,8 @@ class CallCompiler:
 
     def _elicit(self, given: dict[str, Expr]) -> Compiled:
         named = given.pop("family")
-        family = _family(named.name if isinstance(named, Name) else show(named))
-        statements: dict[str, Any] = {}
-        for key, node in given.items():
-            values = self.scope.constant(node, f"Elicit's {key}").tolist()
-            if key == "quantiles":
-                axis = self.scope.number(node, self.scope.rows).axis
-                levels = numbers_of(axis.levels or ()) if axis and not axis.listed else None
-                if not levels:
-                    raise error("spec", "Elicit's quantiles must be a {probability: value} table")
-                statements[key] = dict(zip(levels, values, strict=True))
-            elif len(values) != (2 if key == "between" else 1):
-                needs = "two numbers, [lower, upper]" if key == "between" else "one number"
-                raise error("spec", f"Elicit's {key} must be {needs}", fragment=key)
-            else:
-                statements[key] = tuple(values) if key == "between" else values[0]
-        fitted = elicit(family, **statements)
-        shown = ", ".join(f"{key}={value:.12g}" for key, value in fitted.items())
-        self.elicited.append(f"{family.__name__}({shown})")
-        args: dict[str, Expr] = {key: Constant(value) for key, value in fitted.items()}
-        return Compiled(Dist(family=family.__name__, args=args))
+        family = _family(named.name if isinstance(named, Name) else show(named)).__name__
+        return Compiled(Dist(family=family, args=elicited_arguments(family, given, self)))
 
     def _gprior(self, given: dict[str, Expr]) -> Compiled:
         if self.context.kind != "prior":
@@ -258,6 +245,11 @@ class CallCompiler:
             args["inclusion"] = self.argument(inclusion, "inclusion")
         self.note("GPrior", Form({"g": POSITIVE, "inclusion": SHARE}, 0), args)
         return Compiled(Dist(family="GPrior", args=args, parts=tuple(parts)))
+
+
+def find_combinator(name: str) -> str | None:
+    spelt = name.replace("_", "").casefold()
+    return next((own for own in COMBINATORS if own.casefold() == spelt), None)
 
 
 def _one_side(right: Array, left: Array) -> Violations:
@@ -278,6 +270,9 @@ def _categorical(shares: Expr, levels: Levels, as_labels: bool = False) -> Compi
 
 def _family(name: str) -> Any:
     if (family := find_family(name)) is None:
+        if name.casefold() == "posterior":
+            advice = "give it a name in `prior`, and use that name here"
+            raise error("spec", "Posterior(...) can only be a prior", hint=advice, fragment=name)
         nearest = did_you_mean(name, [*FAMILIES, *COMBINATORS])
         hint = None if nearest else "`bayesspec families` lists them"
         raise error("spec", f"{name} is not a distribution{nearest}", hint=hint, fragment=name)

@@ -6,6 +6,7 @@ draw at which the argument really is wrong.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import special
@@ -14,16 +15,16 @@ from bayesspec.arrays import Array
 from bayesspec.errors import Problem
 from bayesspec.expressions.evaluate import Values, evaluate, fold
 from bayesspec.expressions.ranges import Range, value_range
-from bayesspec.expressions.tree import Expr
+from bayesspec.expressions.tree import Expr, Name
 from bayesspec.families import FAMILIES, Distribution
-from bayesspec.families.base import Domain, Violations
-from bayesspec.families.domains import must_sum_to_one
+from bayesspec.families.base import Domain, Form, Violations
+from bayesspec.families.domains import REAL, must_sum_to_one
 from bayesspec.model.inputs import refuse
 from bayesspec.model.instantiate import instantiate
-from bayesspec.model.ir import Variable, Written
-from bayesspec.model.support import improper_form, ranges_of
+from bayesspec.model.ir import Dist, Variable, Written
+from bayesspec.model.support import improper_form, ranges_of, support
 
-DRAWS = 256
+DRAWS, FEW = 256, 4
 FAR = 6.0  # in sds: what lies beyond has a chance of about 1e-9
 NUMBERS_AT_ONCE = 100_000
 NUDGE = 1e-9  # a continuous draw this near to being valid may only have been rounded
@@ -142,17 +143,53 @@ def doubts(
     return found
 
 
+def emptiness(variable: Variable, unknowns: Mapping[str, Variable]) -> list[Doubt]:
+    """A restricted prior may have nothing left for some values of its parents.
+
+    Those values would then be lost from the parents' own priors.
+    """
+    dist = variable.dist
+    if not dist.parts or not dist.names or any(unknowns[name].elements for name in dist.names):
+        return []
+    if not _may_be_empty(dist, unknowns):
+        return []
+
+    def check(**parents: Array) -> Violations:
+        broken = reduce(np.logical_or, (bad for bad, _ in instantiate(dist, parents).invalid()))
+        return [(broken, f"the bounds or values of {variable.name} must leave it some chance")]
+
+    args: dict[str, Expr] = {name: Name(name) for name in sorted(dist.names)}
+    form = Form(dict.fromkeys(args, REAL), 0, check=check)
+    written = Written(family=dist.family, form=form, args=args, path=variable.path)
+    return [Doubt(written, args, None, all(unknowns[name].discrete for name in args), False)]
+
+
+def _may_be_empty(dist: Dist, unknowns: Mapping[str, Variable]) -> bool:
+    if dist.family == "Truncated":
+        lower, upper = (value_range(end, ranges_of(unknowns)) for end in support(dist))
+        if lower[1] >= upper[0] and -np.inf < lower[1] and upper[0] < np.inf:
+            return True
+    return dist.family == "OnValues" or any(_may_be_empty(part, unknowns) for part in dist.parts)
+
+
 def check_under_prior(doubt: Doubt, unknowns: Mapping[str, Variable]) -> None:
     """An observation's rules are identities, which a few draws test as well as many."""
-    needed = set(doubt.names) | {n for n, v in unknowns.items() if v.lower or v.upper}
+    doubt.check(draws_under_prior(doubt.names, unknowns, FEW if doubt.observed else DRAWS))
+
+
+def draws_under_prior(
+    names: Iterable[str], unknowns: Mapping[str, Variable], most: int
+) -> dict[str, Array]:
+    """Of these unknowns and their ancestors. Of more than a few, half are far out."""
+    needed = set(names) | {n for n, v in unknowns.items() if v.lower or v.upper}
     for name, variable in reversed(list(unknowns.items())):
         if name in needed:
             bounds = filter(None, [variable.lower, variable.upper])
             needed |= variable.dist.names.union(*[bound.names for bound in bounds])
     chosen = [variable for name, variable in unknowns.items() if name in needed]
     widest = max(len(variable.elements or "1") for variable in chosen)
-    count = 4 if doubt.observed else max(4, min(DRAWS, NUMBERS_AT_ONCE // widest))
-    doubt.check(_prior_draws(chosen, count, 0 if doubt.observed else count // 2))
+    count = max(FEW, min(most, NUMBERS_AT_ONCE // widest))
+    return _prior_draws(chosen, count, count // 2 if most > FEW else 0)
 
 
 def _prior_draws(variables: list[Variable], count: int, far: int) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """Resolve a parsed expression: names to variables and inputs, labels to positions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,7 @@ from bayesspec.model.comparisons import equality, membership
 from bayesspec.model.context import AlreadyReported, Context, NeedsNumber
 from bayesspec.model.functions import function
 from bayesspec.model.inputs import bind_inputs
-from bayesspec.model.ir import Levels, Variable
+from bayesspec.model.ir import Elicitation, Levels, Variable
 from bayesspec.model.ties import compared
 
 NOT_BUILT_IN = {
@@ -52,6 +52,7 @@ class Scope:
         self.unknowns: dict[str, Typed] = {}
         self.predictors: dict[str, list[Expr]] = {}
         self.predictor_levels: dict[str, Levels] = {}
+        self.elicitations: dict[str, Elicitation] = {}
         self.broken: set[str] = set()
         self.uses_rows = False  # whether values in the rows have shaped the model
         self.rows, self.report = Context("rows"), Context("report")
@@ -73,17 +74,22 @@ class Scope:
         expr = self.number(node, self.rows).expr
         if expr.names & self.swept:
             raise NeedsNumber
-        if expr.names & set(self.unknowns) or (self.for_each and self._uses_rows(expr)):
+        if expr.names & set(self.unknowns) or self.differs_by_record(expr.names):
             raise error("spec", f"{what} must be a fixed number")
         return self.evaluate(expr).ravel()
 
-    def _uses_rows(self, expr: Expr) -> bool:
-        return any(self.columns.inputs[key].length is not None for key in expr.names)
+    def _uses_rows(self, names: Set[str]) -> bool:
+        return any(self.columns.inputs[key].length is not None for key in names)
+
+    def differs_by_record(self, names: Set[str]) -> bool:
+        return not self.swept.isdisjoint(names) or (self.for_each and self._uses_rows(names))
 
     def evaluate(self, expr: Expr) -> Array:
         if expr.names & self.swept:
             raise NeedsNumber
-        self.uses_rows |= self._uses_rows(expr)
+        if not expr.names <= self.columns.inputs.keys():
+            raise error("unsupported", "an integer's range cannot be elicited for each record")
+        self.uses_rows |= self._uses_rows(expr.names)
         reads = {key: self.columns.inputs[key] for key in expr.names}
         # The rows of several records need not agree, though each record's must.
         loose = {
@@ -115,12 +121,15 @@ class Scope:
             return Typed(Call("==", level.expr, node.args[1]), level.axis)
         if node.op == "if":
             return self._conditional(node, context)
+        if node.op in ("and", "or") and any(number(arg) not in (None, 0, 1) for arg in node.args):
+            hint = "compare on both sides, or write x in [1, 2]"
+            raise error("spec", f"a plain number beside `{node.op}` is always true", hint=hint)
         operands = []
         for arg in node.args:  # a loop keeps the stack shallow under deep nesting
             operands.append(self.number(arg, context))
         exprs, axis = align(operands)
         if node.op in COMPARISONS:
-            return Typed(compared(node.op, exprs[0], exprs[1], self.variables), axis)
+            return Typed(compared(node.op, exprs[0], exprs[1], self), axis)
         return Typed(_sum(exprs) if node.op == "add" else Call(node.op, *exprs), axis)
 
     def column(self, node: Expr, context: Context) -> Column | None:
@@ -237,10 +246,10 @@ class Scope:
             hint = f"give it elements with parameter_space: {{{owner}: {{per: column}}}}"
             raise error("spec", f"{owner} has no elements to pick from", hint=hint, fragment=owner)
         position = self.label(key, vector.axis.levels, owner, context)
-        picked = at_positions(vector.expr, position.expr, self._has_elements)
+        picked = at_positions(vector.expr, position.expr, self.has_elements)
         return Typed(picked, position.axis, vector.labels)
 
-    def _has_elements(self, name: str) -> bool:
+    def has_elements(self, name: str) -> bool:
         if name in self.columns.inputs:
             return (
                 self.columns.inputs[name].length is not None
@@ -286,6 +295,10 @@ class Scope:
     def fit(self, typed: Typed, context: Context, what: str) -> Typed:
         """A prior's argument or bound, on the axis of its parameter."""
         if context.elements is not None:
+            is_listed = typed.axis is not None and typed.axis.listed
+            if is_listed and self.for_each and context.per not in ((), ("row",)):
+                message = f"{what} is a list, but each group meets the levels in its own order"
+                raise error("spec", message, hint='write a table, as in {"A": 1, "B": 2}')
             return on_axis(typed, context.elements)
         if context.kind == "prior" and typed.axis is not None:
             hint = "give the parameter a `per`, or pick one element"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -16,6 +16,7 @@ from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.law import Law
 from bayesspec.posterior.limits import TooWide, too_large
+from bayesspec.posterior.network import Network
 from bayesspec.posterior.refinement import Estimate, inherited_error, refine
 from bayesspec.posterior.schemes import plain_schemes
 from bayesspec.posterior.sources import Draw, Part
@@ -30,11 +31,15 @@ class JointTable:
     probabilities: Array  # an axis for each expression
     error: float
     met: bool
+    is_exact: bool  # a finite sum, so even tiny probabilities keep their digits
 
 
 def _values(posterior: Posterior, expr: Expr) -> Array:
     if isinstance(expr, Call) and expr.op in ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not"):
         return np.array([0.0, 1.0])
+    if (network := posterior.network) and expr.names <= network.domains.keys():
+        # Values that the data rules out still have a prior probability.
+        posterior = replace(posterior, network=Network(network.domains, [], 1))
     if (table := Law(posterior, expr).table) is None:
         raise too_large("a variable has too many values for a table of combinations")
     return table.values
@@ -87,7 +92,10 @@ def joint_table(
 
     estimate = refine(posterior, parts, plain_schemes, compute)
     error = max(float(estimate.error.max()), inherited_error(posterior, parts) / 2, 1e-13)
-    return JointTable(listed, np.clip(estimate.detail, 0, 1), error, bool(estimate.met.all()))
+    network, names = posterior.network, frozenset().union(*[expr.names for expr in exprs])
+    is_exact = network is not None and names <= network.domains.keys() and error <= 1e-13
+    chances = np.clip(estimate.detail, 0, 1)
+    return JointTable(listed, chances, error, bool(estimate.met.all()), is_exact)
 
 
 def _leaf(part: Part, items: Sequence[Expr], position: int) -> Draw | None:

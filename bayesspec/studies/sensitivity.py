@@ -1,7 +1,7 @@
 """The sensitivity tables of a spec, and a digest of each."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,18 +9,18 @@ import numpy as np
 
 from bayesspec.analysis.job import Job, prepare
 from bayesspec.arrays import Array
-from bayesspec.errors import SpecError
+from bayesspec.errors import SpecError, Warn, did_you_mean, error
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.parse import PLAIN_NUMBER
 from bayesspec.model.bind import Records
-from bayesspec.model.ir import Model
-from bayesspec.spec import Power, Range, Scenario, Sensitivity
+from bayesspec.model.ir import Dist, Model
+from bayesspec.model.mentions import used_names
+from bayesspec.spec import Power, Range, Scenario, Sensitivity, Spec
 from bayesspec.studies.auto import auto_table
 from bayesspec.studies.sweeps import Sweep
 from bayesspec.studies.table import STATUSES, Table, tabulate, tracked
 from bayesspec.studies.tipping import tipping_table
 
-Warn = Callable[[str, str], None]
 INCOMPARABLE = "evidence_not_comparable"
 Inputs = dict[str, Sequence[Any]]
 
@@ -141,7 +141,10 @@ def _powers(job: Job, asked: Power, paths: list[str], warn: Warn) -> tuple[Input
                 and not variable.dist.names
                 and _is_level(variable.dist, leaves)
             ):
-                warn("power_has_no_effect", f"the prior of {name} is flat, so no power changes it")
+                kind = "fixed" if leaves == {"Fixed"} else "flat"
+                warn(
+                    "power_has_no_effect", f"the prior of {name} is {kind}, so no power changes it"
+                )
     if set(asked.likelihood) != {1} and "log_evidence" in paths:
         warn(
             INCOMPARABLE,
@@ -152,7 +155,7 @@ def _powers(job: Job, asked: Power, paths: list[str], warn: Warn) -> tuple[Input
     return inputs, tabulate(job, records, paths)
 
 
-def _is_level(dist: Any, families: set[str]) -> bool:
+def _is_level(dist: Dist, families: set[str]) -> bool:
     args = [evaluate(arg, {}) for leaf in dist.leaves() for arg in leaf.args.values()]
     if families <= {"Beta", "Dirichlet"}:
         return all((arg == 1).all() for arg in args)
@@ -167,10 +170,24 @@ def _in_scenario(job: Job, scenario: Scenario) -> Job:
     return prepare(job.spec.model_copy(update=update), job.undropped or job.dataset)
 
 
+def _refuse_idle_entries(base: Spec, changed: Job) -> None:
+    """A misspelt name replaces nothing, and the unchanged answer would pass for a robust one."""
+    known, used = [*base.prior, *base.define], used_names(changed.spec).union(base.sampling_model)
+    summarised = {*changed.model.parameters, *changed.model.predictions}
+    for section in ("prior", "define"):
+        for name in sorted(getattr(changed.spec, section).keys() - {*known, *used}):
+            nearest = did_you_mean(name, getattr(base, section))
+            if name not in summarised or (nearest and section == "prior"):
+                message = f"{name} replaces nothing, and nothing uses it{nearest}"
+                raise error("spec", message, (section, name))
+
+
 def _scenario_model(job: Job, scenario: Scenario, path: tuple[str, ...]) -> Model:
     """A mistake in what a scenario says is the spec's, and is placed where it was typed."""
     try:
-        return _in_scenario(job, scenario).model
+        own = _in_scenario(job, scenario)
+        _refuse_idle_entries(job.spec, own)
+        return own.model
     except SpecError as failure:
         moved = [
             replace(

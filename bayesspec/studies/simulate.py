@@ -99,7 +99,7 @@ def _by_group(
     supply = job.dataset.supplies[groups.source]
     group_of = np.repeat(np.arange(len(groups)), np.diff(groups.bounds))[np.argsort(groups.order)]
     lender = group_of[np.resize(_lent(supply), rows)]
-    owner = lender if groups.keys else np.arange(rows)
+    owner = lender if groups.keys.names else np.arange(rows)
     order = np.argsort(owner, kind="stable")
     _, starts, counts = np.unique(owner[order], return_index=True, return_counts=True)
     if len(counts) > MOST_GROUPS:
@@ -179,7 +179,10 @@ def _with_outcomes(job: Job, rows: int | None) -> Job:
         supplies[k] = replace(supply, table=table, partial=True)
     new_rows = {name: dataset.supplies[k] for name, k in dataset.new_rows.items()}
     grown = gather(supplies, new_rows)
-    return Job(job.spec, replace(grown, baselines=dataset.baselines, earlier=dataset.earlier))
+    return Job(
+        job.spec,
+        replace(dataset, supplies=grown.supplies, fitted=grown.fitted, new_rows=grown.new_rows),
+    )
 
 
 def _frame(

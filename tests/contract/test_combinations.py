@@ -141,7 +141,7 @@ def test_frequentist_answers_and_checks_for_each_group(run):
     elpd = stats.betabinom.logpmf([1, 2], 4, [4, 3], [5, 6]).sum()
     assert second["check.elpd_loo"] == pytest.approx(elpd)
     assert (third["status"], third["frequentist.p.mle"]) == ("error", None)
-    assert "no draws" in result["warnings"][-1]["message"]
+    assert [own["code"] for own in result["warnings"]] == ["failed_records"]
 
 
 def test_tracking_counts_estimates_and_dependence(run):
@@ -368,3 +368,72 @@ def test_hypotheses_about_a_list_of_counts(run):
 def test_argmin_gives_a_label(run):
     result = run(ARMS + "data: {arm: [u, v], k: [0, 0], n: [0, 0]}\ndefine: {worst: argmin(p)}")
     agree(result, {"posterior/worst/probabilities/v": 0.5})
+
+
+@pytest.mark.parametrize("split", ["for_each: arm", "parameter_space: {p: {per: arm}}"])
+def test_each_arm_has_its_own_elicited_prior(run, split):
+    is_each = split.startswith("for_each")
+    result = run(
+        f"""
+{split}
+prior: {{p: 'Elicit(Normal, between=[low, high], mass=0.9)'}}
+sampling_model: {{y: 'Normal({"p" if is_each else "p[arm]"}, 1)'}}
+data: d.csv
+""",
+        d="arm,low,high,y a,-1,3,2 b,4,5,3 a,-1,3,1",
+    )
+    precision = (stats.norm.ppf(0.95) / np.array([2, 0.5])) ** 2
+    found = [own["posterior.p.mean"] for own in result.get("records", ())]
+    found = found or [own["mean"] for own in result["posterior"].values()]
+    assert found == pytest.approx((precision * [1, 4.5] + 3) / (precision + np.array([2, 1])))
+
+
+def test_statements_that_fit_nothing_fail_their_own_record(run):
+    records = run(
+        "prior: {p: 'Elicit(Beta, quantiles={0.1: low, 0.9: 0.5})'}\ndata: d.csv\nfor_each: row",
+        "error",
+        d="low 0.6 0.2",
+    )["records"]
+    assert [own["message"] for own in records] == [
+        "quantiles must rise with their probabilities",
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [("p > 0.5", "depends on a parameter"), ("n > mean(n)", "reduction"), ("3", "not a column")],
+)
+def test_a_definition_that_cannot_split_the_rows(run, key, words):
+    spec = COIN + f"define: {{key: {key}}}\ndata: {{n: [5, 9], k: [1, 2]}}\nfor_each: key"
+    assert words in run(spec, "error")["errors"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ("sensitivity: {s: {scenarios: {a: {define: {weigth: 5}}}}}", "did you mean weight?"),
+        ("sensitivity: {s: {scenarios: {a: {prior: {rat: Fixed(1)}}}}}", "did you mean rate?"),
+        ("report: {predict: {z: {distribution: Poisson(rate * hours), at: {hour: 5}}}}", "hours?"),
+        ("report: {predict: {z: {distribution: Poisson(rate), at: {rate: 5}}}}", "cannot set it"),
+    ],
+)
+def test_a_name_that_would_change_nothing_is_refused(run, more, words):
+    spec = """
+define: {weight: 2}
+prior: {rate: 'Gamma(weight, rate=1)'}
+sampling_model: {k: Poisson(rate * hours)}
+data: {k: 3, hours: 2}
+"""
+    (mistake,) = run(spec + more, "error")["errors"]
+    assert words in mistake["message"] and mistake["line"] == 5
+
+
+def test_a_list_of_priors_means_one_thing_in_every_group(run):
+    spec = "prior: {m: 'Normal([10, 20], 1)'}\nfor_each: s\ndata: d.csv\n"
+    slopes = "parameter_space: {m: {predictors: [g]}}\nsampling_model: {y: 'Normal(linear(m), 1)'}"
+    records = run(spec + slopes, d="s,g,y u,a,0 u,b,0 u,c,0 v,c,0 v,b,0 v,a,0")["records"]
+    assert column(records, "posterior.m[g=b].mean") == pytest.approx([5, 5])
+    levels = "parameter_space: {m: {per: g}}\nsampling_model: {y: 'Normal(m[g], 1)'}"
+    result = run(spec + levels, "error", d="s,g,y u,a,0 u,b,0 v,b,0 v,a,0")
+    assert "write a table" in result["errors"][0]["hint"]

@@ -510,3 +510,76 @@ report:
                    "posterior/big/probabilities/2": np.exp(-5), "posterior/gap[a]/mean": 1 / 12,
                    "probabilities/over[b]/posterior": np.exp(-3), "probabilities/worst/posterior": 0.6})  # fmt: skip
     agree(result, {"posterior/spread/mean": (5 / 6 - 0.4) / 2**0.5}, 2e-3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "Poisson(r * hours / 2)",
+        "'Poisson(r if H else 1)'",
+        "{given: H, cases: {0: Poisson(1), 1: Poisson(r)}}",
+    ],
+)
+def test_an_inferred_bound_is_the_one_that_could_have_been_written(run, model):
+    spec = f"""
+prior: {{H: Bernoulli(0.5), r: 'Normal(0, 2)'}}
+sampling_model: {{y: {model}}}
+data: {{y: [1, 2], hours: [3, 1], most: 5}}
+sensitivity: {{same: {{vary: {{most: [5]}}, track: [log_evidence]}}}}
+parameter_space:
+  r:
+    upper: most
+"""
+    inferred, written = run(spec), run(spec + "    lower: 0")["log_evidence"]
+    assert "inferred_bound" in [own["code"] for own in inferred["warnings"]]
+    assert inferred["log_evidence"] == pytest.approx(written)
+    assert inferred["sensitivity"]["same"][0]["log_evidence"] == pytest.approx(written)
+
+
+def test_no_bound_is_inferred_from_one_case_if_another_allows_more(run):
+    result = run("""
+prior: {H: Bernoulli(0.5), r: 'Normal(0, 2)'}
+sampling_model: {y: {given: H, cases: {0: 'Normal(r, 1)', 1: 'Normal(0, r)'}}}
+data: {y: -2}
+""")
+    assert result["prior"]["r"]["mean"] == pytest.approx(0)
+
+
+@pytest.mark.parametrize("space", ["values: [1, 2, 3]", "type: integer, lower: 1, upper: 3"])
+@pytest.mark.parametrize(
+    "prior",
+    [
+        "'Mixture([0.5, 0.5], [Fixed(2), Uniform(1, 3)])'",
+        "{given: H, cases: {0: Fixed(2), 1: 'Uniform(1, 3)'}}",
+    ],
+)
+def test_a_density_on_values_keeps_the_one_that_a_spike_shares(run, space, prior):
+    result = run(f"parameter_space: {{x: {{{space}}}}}\nprior: {{H: Bernoulli(0.5), x: {prior}}}")
+    chances = result["posterior"]["x"]["probabilities"]
+    assert chances == pytest.approx({"1": 1 / 6, "2": 2 / 3, "3": 1 / 6})
+
+
+@pytest.mark.parametrize(
+    ("space", "prior"),
+    [
+        ("lower: 3", "'Binomial(K, 0.5)'"),
+        ("lower: 1.5", "'Uniform(0, K)'"),
+        ("values: [3, 4]", "'DiscreteUniform(0, K)'"),
+    ],
+)
+def test_a_restriction_never_takes_values_from_a_parent(run, space, prior):
+    spec = f"parameter_space: {{x: {{{space}}}}}\nprior: {{K: 'DiscreteUniform(1, 4)', x: {prior}}}"
+    assert "some values of K" in run(spec, "error")["errors"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("space", "prior", "mean"),
+    [
+        ("lower: 100 * 0.07", "'DiscreteUniform(0, 8)'", 7.5),
+        ("lower: 0.1 + 0.2", "{0.3: 0.5, 0.4: 0.5}", 0.35),
+        ("lower: a + 0.2", "{0.3: 0.5, 0.4: 0.5}", 1.1 / 3),
+    ],
+)
+def test_a_computed_bound_keeps_the_value_that_it_ties_with(run, space, prior, mean):
+    spec = f"parameter_space: {{x: {{{space}}}}}\nprior: {{a: {{0.1: 0.5, 0.2: 0.5}}, x: {prior}}}"
+    assert run(spec)["posterior"]["x"]["mean"] == pytest.approx(mean)
