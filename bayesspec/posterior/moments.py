@@ -164,8 +164,6 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
         fine = summed(schemes, level)
         value, error = pooled(fine), spread(fine)
         clouds = [at(x, scheme, level)[0] for x, scheme in zip(linears, schemes, strict=True)]
-        if not all(cloud.exact or cloud.replicated for cloud in clouds):
-            error = error + 2 * np.abs(value - pooled(summed(schemes, level - 1)))
         found = exists & np.isfinite(value)
         for linear, cloud in zip(linears, clouds, strict=True) if unbounded else ():
             for probe in _probes(linear) if cloud.replicated else [cloud]:
@@ -178,6 +176,8 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
                     [beyond[0], np.fmin(beyond[1] / value[1], np.sqrt(beyond[1]))]
                 )
         found[1] &= found[0]
+        if found.any() and not all(cloud.exact or cloud.replicated for cloud in clouds):
+            error = error + 2 * np.abs(value - pooled(summed(schemes, level - 1)))
         value = np.where(found, value, np.nan)
         unit = np.where(found[1], value[1], np.abs(value[0]))
         noise = (
