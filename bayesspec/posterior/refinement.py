@@ -154,20 +154,21 @@ def _distrusted(
 
     A lattice's lines converge slowly wherever one of them grazes the level that it should cross.
     """
-    is_lined = _is_lined(schemes)
+    if is_lined := _is_lined(schemes):
+        estimate = _pooled(estimate, share=0.05)
     if before is None:
         return replace(estimate, error=8 * estimate.error) if is_lined else estimate
     if level < 2 and not is_lined:
         return estimate
-    floor = before / ((10 if level < 2 else 4) if is_lined else 100 if level == 2 else 6)
+    floor = before / (4 if is_lined else 100 if level == 2 else 6)
     return replace(estimate, error=np.maximum(estimate.error, np.where(floor < np.inf, floor, 0)))
 
 
-def _pooled(estimate: Estimate) -> Estimate:
-    """Two rough rules may agree on one element by luck, so each is given the worst one's error."""
+def _pooled(estimate: Estimate, share: float = 1.0) -> Estimate:
+    """Two rough rules may agree on one entry by luck, so each has a share of the worst error."""
     shares = without_nan(estimate.error / estimate.unit)
     worst = shares.max(axis=(0, -1), keepdims=True) * estimate.unit
-    return replace(estimate, error=np.fmax(estimate.error, worst))
+    return replace(estimate, error=np.fmax(estimate.error, share * worst))
 
 
 def _better(old: Estimate, new: Estimate, tolerance: float, anyway: bool = False) -> Estimate:
