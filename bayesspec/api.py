@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayesspec.analysis.answers import Answers
-from bayesspec.analysis.checks import check
-from bayesspec.analysis.classical.maxima import Maxima
-from bayesspec.analysis.curves import curves
 from bayesspec.analysis.draws import check_size, draw_records
-from bayesspec.analysis.frequentist import frequentist, null_values
 from bayesspec.analysis.job import Job, open_data, prepare, with_values
 from bayesspec.analysis.report import KnownPriors, Report
 from bayesspec.data import Table, frame_table
@@ -31,6 +28,10 @@ from bayesspec.studies.handover import Notes, notes_on, notes_on_records, with_n
 from bayesspec.studies.sensitivity import check_tables, sensitivity_fields
 from bayesspec.studies.updates import steps, updates_fields
 from bayesspec.version import __version__
+lazy from bayesspec.analysis.checks import check
+lazy from bayesspec.analysis.classical.maxima import Maxima
+lazy from bayesspec.analysis.curves import curves
+lazy from bayesspec.analysis.frequentist import frequentist, null_values
 
 
 def solve(spec: str | PathLike[str] | Mapping[str, Any], data: Any = None) -> Solution:
@@ -140,7 +141,8 @@ def validate(job: Job) -> None:
 
 def _check_questions(job: Job) -> None:
     check_tables(job)
-    null_values(job, job.model.variables)
+    if job.spec.report.frequentist:
+        null_values(job, job.model.variables)
     if job.spec.report.updates is not None:
         steps(job, job.spec.report.updates)
     if job.spec.for_each:
@@ -210,11 +212,11 @@ def solve_job(document: Document, job: Job, known_priors: KnownPriors | None = N
 
 
 def _checks(answers: Answers, report: Report) -> dict[str, Any]:
-    asked, maxima, fields = answers.job.spec.report, Maxima(answers.fit), {}
+    asked, maxima, fields = answers.job.spec.report, cache(lambda: Maxima(answers.fit)), {}
     if asked.frequentist is not None:
-        fields["frequentist"] = frequentist(answers.job, maxima, report.warn)
+        fields["frequentist"] = frequentist(answers.job, maxima(), report.warn)
     if asked.check:
         fields["check"] = check(answers.model, answers.fit, report.warn)
     if asked.curves:
-        fields["curves"] = curves(answers, maxima, report.warn)
+        fields["curves"] = curves(answers, maxima(), report.warn)
     return fields

@@ -21,7 +21,7 @@ from bayesspec.posterior.steps import OnGrid
 from bayesspec.solvers import hints
 from bayesspec.solvers.blocks import Block, in_chunks
 from bayesspec.solvers.coordinates import Coordinates
-from bayesspec.solvers.grid import Target, integrate
+lazy from bayesspec.solvers.grid import Target, integrate
 
 ROWS_AT_ONCE = 4096
 LARGEST_LOG = 1e15

@@ -13,10 +13,10 @@ from bayesspec.model.ir import Dist, Variable
 from bayesspec.model.support import is_discrete
 from bayesspec.solvers.blocks import sizes_of
 from bayesspec.solvers.coordinates import dimension_of
-from bayesspec.solvers.grid import MAX_DIMENSION
 from bayesspec.solvers.problem import Component, Plan, Problem, needs
 from bayesspec.solvers.rewrites import rewritten_problem
 from bayesspec.solvers.structure import find_blocks, has_atoms
+lazy from bayesspec.solvers.grid import MAX_DIMENSION
 
 
 def plan(problem: Problem) -> Plan:
@@ -124,7 +124,7 @@ def _component(
 
 
 def _refuse_if_out_of_reach(component: Component) -> None:
-    if component.by_cell:
+    if component.by_cell or not component.left:
         return
     stan = "`bayesspec export SPEC --to stan` writes the model for a sampler"
     for variable in component.left.values():

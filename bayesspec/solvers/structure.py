@@ -10,9 +10,9 @@ from bayesspec.solvers.blocks import Block, Refusal, target_of
 from bayesspec.solvers.conjugate.dirichlet import dirichlet_block
 from bayesspec.solvers.conjugate.linear import MAX_SHARED, LinearNormal, is_linear
 from bayesspec.solvers.conjugate.scalar import scalar_block
-from bayesspec.solvers.groups import GroupRule, GroupSum
 from bayesspec.solvers.problem import Problem
-from bayesspec.solvers.subsets.block import subsets_block
+lazy from bayesspec.solvers.groups import GroupRule, GroupSum
+lazy from bayesspec.solvers.subsets.block import subsets_block
 
 MOST_UNROLLED = 2000
 

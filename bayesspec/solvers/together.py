@@ -22,9 +22,9 @@ from bayesspec.posterior.roots import gather, joined
 from bayesspec.posterior.rules import leading
 from bayesspec.posterior.steps import Closed
 from bayesspec.solvers.blocks import CHUNK
-from bayesspec.solvers.groups.peaks import climb
 from bayesspec.solvers.hints import arguments_of
 from bayesspec.solvers.numeric import Density
+lazy from bayesspec.solvers.groups.peaks import climb
 
 ERROR = 1e-7
 RULES = ((0.24, 9.0), (0.12, 15.0), (0.06, 20.0), (0.03, 20.0))  # step, and reach

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bayesspec.analysis.answers import Answers
-from bayesspec.analysis.classical.maxima import Maxima
-from bayesspec.analysis.curves import curves
 from bayesspec.analysis.draws import check_size, draw_records
 from bayesspec.analysis.job import Job
 from bayesspec.analysis.report import Report
 from bayesspec.errors import SpecError, Warn, error
 from bayesspec.solvers.fit import fit
 from bayesspec.studies.grouping import grouping, on_rows
+lazy from bayesspec.analysis.classical.maxima import Maxima
+lazy from bayesspec.analysis.curves import curves
 
 type Record = dict[str, Any]
 MOST_RECORDS = 5000

@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesspec.analysis.answers import Answers
-from bayesspec.analysis.checks import STATISTICS, check
-from bayesspec.analysis.classical.maxima import Maxima
 from bayesspec.analysis.dependence import independences
-from bayesspec.analysis.frequentist import frequentist
 from bayesspec.analysis.job import Job
 from bayesspec.analysis.paths import MOST_ELEMENTS, Path, default_paths, element_names
 from bayesspec.arrays import Array
@@ -17,6 +14,9 @@ from bayesspec.errors import did_you_mean, error
 from bayesspec.model.axes import brief_list
 from bayesspec.model.ir import Model
 from bayesspec.spec import Report
+lazy from bayesspec.analysis.checks import STATISTICS, check
+lazy from bayesspec.analysis.classical.maxima import Maxima
+lazy from bayesspec.analysis.frequentist import frequentist
 
 ASKED = ("frequentist", "check", "independence")
 ENDS = ("lower", "upper")
