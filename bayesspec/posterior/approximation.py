@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -15,6 +16,11 @@ from bayesspec.posterior.pieces import Atoms, Piece
 from bayesspec.posterior.roots import gather, joined
 
 FAR_UPPER = 1 - 1e-4  # quantiles above this are found from the upper tail
+
+
+class Polished(NamedTuple):
+    quantiles: Array
+    error: Callable[[], Array]  # which takes a coarser rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +98,8 @@ class Approximation:
 
     def polished(
         self, p: Array, guess: Array, scale: Array, precision: float, low: Array, high: Array
-    ) -> tuple[Array, Callable[[], Array]] | None:
-        """Quantiles by Newton's method on normal scores, if it settles; errors on demand."""
+    ) -> Polished | None:
+        """Quantiles by Newton's method on normal scores, if it settles."""
         if self.atoms or p.max() > FAR_UPPER:
             return None
         x, done, zeros = guess, np.zeros(guess.shape, dtype=bool), np.zeros(guess.shape)
@@ -124,7 +130,9 @@ class Approximation:
         else:
             return None
         unsettled = np.minimum(left, enough)
-        return x, lambda: self._shift(x, self.error(previous), pdf, bell / scale) + unsettled
+        return Polished(
+            x, lambda: self._shift(x, self.error(previous), pdf, bell / scale) + unsettled
+        )
 
     def _shift(self, x: Array, off: Array, pdf: Array, usual: Array) -> Array:
         """How far a quantile moves when the cdf is `off`. A spike in the density is not trusted."""

@@ -36,7 +36,7 @@ def start_points(centre: Array, scale: Array, low: Array, high: Array, steps: Ar
     scale = np.maximum(scale, 1e-14 * np.abs(centre) + 1e-300)
     end = np.where(steps < 0, low, high)
     room, step = end - centre, steps * scale
-    if not (is_near := np.abs(room) < 12 * scale).any():
+    if not (is_near := np.abs(room) < np.maximum(12 * scale, 2 * np.abs(step))).any():
         return centre + step
     bent = end - room * np.exp(-np.minimum(step / room, 30))
     # Halfway to geometric where there is some room, as suits a gamma; wholly where there is not.
@@ -128,9 +128,8 @@ class Chart:
 
     def has_one_peak(self) -> bool:
         change = self.trusted[1:] / self.trusted[:-1]
-        return not np.count_nonzero(
-            (change > 1 + 1e-9) & np.logical_or.accumulate(change < 1 - 1e-9)
-        )
+        has_fallen = np.logical_or.accumulate(change < 1 - 1e-9)
+        return not np.count_nonzero(has_fallen & (change > 1 + 1e-9))
 
     def fades(self, level: float) -> bool:
         """Whether the density at both ends is well below that at the region's edge."""

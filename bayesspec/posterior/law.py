@@ -236,7 +236,7 @@ class Law:
                 self._charts[law] = self._chart(law)
                 guess, error = law.bracketed(p, self._charts[law], precision, self.discrete)
             else:
-                guess, error = found[0], found[1]()
+                guess, error = found.quantiles, found.error()
             # With no sd to measure by, use the quantile's own distance from the centre.
             reach = np.maximum(np.abs(guess - centre), scale)
             unit = np.where(np.isnan(self.moments.sd), reach, self.moments.sd)

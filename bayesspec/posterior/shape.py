@@ -72,7 +72,7 @@ class Shape:
             p, scale = np.full((1, 1, 1), level), (upper - median) / 2
             guess = median + 2 * scale * probit(p) / probit((1 + p) / 2)
             found = law.approximation.polished(p, guess, scale, 10 * self._goal, low, high)
-            return None if found is None else np.array([low, found[0][0]])
+            return None if found is None else np.array([low, found.quantiles[0]])
         if not law.chart.fades(level):
             return None
         curves = law.approximation.curves

@@ -81,3 +81,18 @@ prior: {k: "Uniform(0.5, 1.5)", p: "Beta(mean=0.5, strength=k)"}
     assert low == pytest.approx(1 - high, abs=1e-5)
     below = integrate.quad(lambda k: stats.beta(k / 2, k / 2).cdf(low), 0.5, 1.5)[0]
     assert below == pytest.approx(0.475, abs=1e-5)
+
+
+def test_a_heavy_tail_opposite_a_distant_bound():
+    found = solved("""
+prior: {m: "Uniform(100, 101)", s: "HalfCauchy(1)"}
+define: {g: m + s}
+report: {quantiles: [0.001]}
+""").posterior["g"]
+
+    def cdf(x):
+        return integrate.quad(stats.halfcauchy.cdf, max(x - 101, 0), x - 100)[0]
+
+    assert cdf(found.quantiles[0].value) == pytest.approx(0.001, abs=1e-7)
+    assert cdf(found.upper) == pytest.approx(0.975, abs=1e-7)
+    assert found.mode == pytest.approx(101, abs=1e-3)
