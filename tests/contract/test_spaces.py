@@ -583,3 +583,24 @@ def test_a_restriction_never_takes_values_from_a_parent(run, space, prior):
 def test_a_computed_bound_keeps_the_value_that_it_ties_with(run, space, prior, mean):
     spec = f"parameter_space: {{x: {{{space}}}}}\nprior: {{a: {{0.1: 0.5, 0.2: 0.5}}, x: {prior}}}"
     assert run(spec)["posterior"]["x"]["mean"] == pytest.approx(mean)
+
+
+@pytest.mark.parametrize("rate", ['b["v"]', '3 * b["v"]'])
+def test_a_bound_is_inferred_only_for_the_element_that_needs_it(run, rate):
+    result = run(f"""
+parameter_space: {{b: {{per: g}}}}
+prior: {{b: 'Normal(0, 1)'}}
+sampling_model: {{y: 'Normal(b["u"], 1)', z: 'Poisson({rate})'}}
+data: {{g: [u, v], y: -3, z: 2}}
+""")
+    assert result["posterior"]["b[u]"]["mean"] == pytest.approx(-1.5, abs=1e-4)
+    assert result["prior"]["b[v]"]["mean"] == pytest.approx((2 / np.pi) ** 0.5)
+
+
+def test_no_bound_is_inferred_from_an_exposure_of_zero(run):
+    result = run("""
+prior: {b: 'Normal(0, 1)'}
+sampling_model: {y: 'Normal(b, 1)', z: Poisson(b * hours)}
+data: {y: -2, z: 0, hours: 0}
+""")
+    assert result["posterior"]["b"]["mean"] == pytest.approx(-1)
