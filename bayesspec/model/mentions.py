@@ -51,7 +51,8 @@ def through_definitions(spec: Spec, names: Iterable[str]) -> set[str]:
     pending, reached = list(names), set()
     while pending:
         reached.add(name := pending.pop())
-        pending += mentioned(spec.define.get(name)) - reached
+        space = spec.parameter_space.get(name)
+        pending += mentioned([spec.define.get(name), space and space.predictors]) - reached
     return reached
 
 

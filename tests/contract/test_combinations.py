@@ -437,3 +437,15 @@ def test_a_list_of_priors_means_one_thing_in_every_group(run):
     levels = "parameter_space: {m: {per: g}}\nsampling_model: {y: 'Normal(m[g], 1)'}"
     result = run(spec + levels, "error", d="s,g,y u,a,0 u,b,0 v,b,0 v,a,0")
     assert "write a table" in result["errors"][0]["hint"]
+
+
+def test_a_predictor_in_at_may_be_spelt_like_a_definition(run):
+    result = run("""
+parameter_space: {beta: {predictors: [mu1]}}
+define: {mu: linear(beta)}
+prior: {beta: Flat()}
+sampling_model: {y: 'Normal(mu, 1)'}
+data: {mu1: [1, 2], y: [2, 4]}
+report: {predict: {z: {distribution: 'Normal(mu, 1)', at: {mu1: [5]}}}}
+""")
+    assert result["predictions"]["z[1]"]["mean"] == pytest.approx(10)
