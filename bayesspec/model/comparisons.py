@@ -73,6 +73,7 @@ def _refuse_continuous_equality(scope: Scope, difference: Expr) -> None:
         for name in difference.names & set(scope.unknowns)
         if (variable := scope.variables.get(name)) is not None
         and not variable.discrete
+        and variable.dist.family != "GPrior"  # a coefficient that is left out is exactly zero
         and not any(leaf.family == "Fixed" for leaf in variable.dist.leaves())
     }
     can_tie = {"min", "max", "least", "greatest", "if"}

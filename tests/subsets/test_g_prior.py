@@ -191,3 +191,11 @@ def test_draws_have_the_joint_law():
     ours, theirs = np.hstack([drawn["beta"][:, 0], drawn["sigma"][:, 0]]), np.c_[beta, sigma]
     assert np.corrcoef(ours.T) == pytest.approx(np.corrcoef(theirs.T), abs=0.03)
     assert all(stats.ks_2samp(ours, theirs).pvalue > 1e-3)
+
+
+def test_an_event_may_ask_whether_a_coefficient_is_zero():
+    events = {"out": 'beta["x3"] == 0', "both": 'beta["x3"] != 0 and beta["x4"] != 0'}
+    found = solved(spec_of(X, Y) | {"report": {"probabilities": events}})["probabilities"]
+    assert found["out"]["posterior"] == pytest.approx(1 - HAND.inclusion[3])
+    both = HAND.weights @ (HAND.subsets[:, 3] * HAND.subsets[:, 4])
+    assert found["both"]["posterior"] == pytest.approx(both, abs=found["both"]["error"] + 1e-12)
