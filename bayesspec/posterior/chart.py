@@ -13,6 +13,7 @@ START = np.array([-6, -4, -3, -2.3, -1.7, -1.1, -0.55, 0, 0.55, 1.1, 1.7, 2.3, 3
     :, None, None
 ]
 MOST_ENDS = 12  # a region in more pieces than this is not worth polishing
+WOBBLE = 1e-3  # of an interpolated density, as a share of it
 NEAR_END = np.array([1e-12, 1e-6, 1e-3])[:, None, None]
 NEIGHBOURS = np.arange(-1, 2)[:, None, None]
 # From points (probe, batch, element) to the cdf and, if asked, the density.
@@ -89,6 +90,7 @@ class Chart:
             scores = special.ndtri(clipped(cdf, self.reach, 1 - self.reach))
             coarse = scores[1:] - scores[:-1] > 1.1
             coarse |= np.abs(mass - suggested) > 0.2 * mass + 20 * max(self.reach, self.noise)
+            coarse |= self._may_outdo_top(mass / width)
             coarse &= (mass > self.reach) & (len(x) < 6 * self.turns + 30)
             points = []
             if np.count_nonzero(coarse):
@@ -108,6 +110,17 @@ class Chart:
                 return
             self.add(fresh)
 
+    def _may_outdo_top(self, mean: Array) -> Array:
+        """Cells that may hide a rival peak: their density bulges, or they flank a lesser peak."""
+        pdf, least = self.trusted, 1 + max(WOBBLE, self.ripple)
+        left, right, top = pdf[:-1], pdf[1:], pdf.max(axis=0)
+        centre, edge = 1.5 * mean - (left + right) / 4, np.maximum(left, right)  # of a parabola
+        is_peak = np.zeros(pdf.shape, dtype=bool)
+        is_peak[1:-1] = pdf[1:-1] >= np.maximum(pdf[:-2], pdf[2:])
+        is_open = (is_peak[:-1] | is_peak[1:]) & (edge > 1.02 * least * np.minimum(left, right))
+        is_open |= centre > least * edge
+        return np.asarray(is_open & (np.maximum(centre, edge) > top / 2) & (edge < top))
+
     @cached_property
     def trusted(self) -> Array:
         """The density, held level where it is noise, with ties broken towards the middle."""
@@ -117,9 +130,9 @@ class Chart:
         if np.count_nonzero(pdf[[0, -1]] > pdf[[1, -2]]):  # a pole with next to no mass is no peak
             held = _held_level(pdf, cdf, self.reach)
             pdf = np.where(held < held.max(axis=0) / 2, held, pdf)
-        if self.ripple:  # so slight a dip is no reason to split a region
+        if self.ripple or self.noise:  # so slight a dip is no reason to split a region
             banks = np.minimum(np.maximum.accumulate(pdf), np.maximum.accumulate(pdf[::-1])[::-1])
-            pdf = np.where(pdf > 0.9 * banks, banks, pdf)
+            pdf = np.where(pdf > (0.9 if self.ripple else 1 - WOBBLE) * banks, banks, pdf)
         return pdf * (1 - 1e-11 * np.abs(cdf - 0.5))
 
     def is_flat(self) -> Array:
@@ -204,6 +217,8 @@ class Chart:
             if turn or (gap[real] > 3).any():
                 fresh.append(middle(a, b))
             self.add(joined(*[np.where(done, x[:1], points) for points in fresh]))
+        for end in (self.low, self.high):  # a grid's density stops just short of its bounds
+            ends = np.where(height * np.abs(ends - end) < self.noise, end, ends)
         span = x[-1:] - x[:1]
         first = np.where(x[:1] - self.low < span, self.low, x[:1])
         last = np.where(self.high - x[-1:] < span, self.high, x[-1:])

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from bayesspec.arrays import Array
-from bayesspec.families import Family
-from bayesspec.posterior.chart import probit
+from bayesspec.families import Family, Mixture
+from bayesspec.posterior.chart import Chart, probit
 from bayesspec.posterior.law import Law
 from bayesspec.posterior.regions import family_region, levelled, summit
 from bayesspec.posterior.transforms import between
@@ -22,6 +22,18 @@ class Shape:
         return None if peak is None else self.law.column(peak)
 
     @cached_property
+    def _chart(self) -> Chart:
+        """A mixture's narrow component could fall between the points, so each gets one."""
+        law, chart = self.law, self.law.chart
+        if isinstance(law.closed, Mixture) and not law.discrete:
+            smooth = [own for own in law.closed.components if not own.discrete]
+            if len(smooth) > 1:
+                medians = np.array([law.column(own.quantile(np.array(0.5))) for own in smooth])
+                chart.add(np.where(np.isfinite(medians), medians, chart.x[:1]))
+                chart.resolve()
+        return chart
+
+    @cached_property
     def mode(self) -> Array:
         """The density's peak, or an atom that outweighs it all; NaN if the density is flat."""
         law = self.law
@@ -30,7 +42,7 @@ class Shape:
             return found.values[is_top.argmax(axis=0)]
         if self._formula_mode is not None:
             return self._formula_mode
-        approximation, chart = law.approximation, law.chart
+        approximation, chart = law.approximation, self._chart
         if law.discrete:
             near = np.round(chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
             best = approximation.measure(near, density=True)[1].argmax(axis=0)
@@ -57,10 +69,10 @@ class Shape:
         left = (level - (1 - mass)) / np.maximum(mass, 1e-300)
         if not np.any(left > 0):
             return np.empty((0, *law.shape))
-        is_peaked = not law.atoms and law.chart.has_one_peak()
+        is_peaked = not law.atoms and self._chart.has_one_peak()
         if is_peaked and (ends := self._interval(law.known_quantiles(central), level)) is not None:
             return ends
-        return np.where(left > 0, law.chart.region(np.maximum(left, 1e-9), self._goal), np.nan)
+        return np.where(left > 0, self._chart.region(np.maximum(left, 1e-9), self._goal), np.nan)
 
     @property
     def _goal(self) -> float:
@@ -73,7 +85,7 @@ class Shape:
             guess = median + 2 * scale * probit(p) / probit((1 + p) / 2)
             found = law.approximation.polished(p, guess, scale, 10 * self._goal, low, high)
             return None if found is None else np.array([low, found.quantiles[0]])
-        if not law.chart.fades(level):
+        if not self._chart.fades(level):
             return None
         curves = law.approximation.curves
         return levelled(curves, between(low, high), central, self.mode, level, self._goal)

@@ -96,3 +96,39 @@ report: {quantiles: [0.001]}
     assert cdf(found.quantiles[0].value) == pytest.approx(0.001, abs=1e-7)
     assert cdf(found.upper) == pytest.approx(0.975, abs=1e-7)
     assert found.mode == pytest.approx(101, abs=1e-3)
+
+
+def test_a_lattices_region_reaches_its_bound_and_has_no_islands():
+    found = solved("""
+prior: {psi: "Beta(1, 1)", p: "Beta(1, 1)"}
+sampling_model: {y: "Mixture([1 - psi, psi], [Fixed(0), Binomial(4, p)])"}
+data: {y: [0, 0, 0, 0, 0, 0]}
+""").posterior["p"]
+
+    def mass(upper):
+        return integrate.quad(lambda p: sum((1 - p) ** (4 * k) for k in range(7)), 0, upper)[0]
+
+    ((low, high),) = found.hdi
+    assert low == 0
+    assert mass(high) / mass(1) == pytest.approx(0.95, abs=1e-4)
+
+
+@pytest.mark.parametrize("place", [-1.1, -1.0])
+@pytest.mark.parametrize(("weight", "sd"), [(0.06, 0.12), (0.006, 0.01)])
+def test_a_narrow_peak_beside_a_broad_one_is_the_mode(place, weight, sd):
+    found = solved(f"""
+prior: {{x: "Mixture([{1 - weight}, {weight}], [Normal(0, 1), Normal({place}, {sd})])"}}
+""").posterior["x"]
+    x = np.linspace(-2, 1, 30_001)
+    density = (1 - weight) * stats.norm.pdf(x) + weight * stats.norm.pdf(x, place, sd)
+    assert found.mode == pytest.approx(x[density.argmax()], abs=1e-3)
+
+
+def test_a_rival_peak_between_the_charts_points_is_found():
+    found = solved("""
+prior:
+  k: Bernoulli(0.06)
+  m: "Normal(0, 0.001)"
+  z: "Normal(m - k, 0.12 if k else 1)"
+""").posterior["z"]
+    assert found.mode == pytest.approx(-0.983, abs=1e-3)
