@@ -18,6 +18,7 @@ from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.network import Network, Potential
 from bayesspec.posterior.steps import Forward, Step, Switched
 from bayesspec.solvers.blocks import Block, Declined
+from bayesspec.solvers.exact_fits import refuse_exact_fit
 from bayesspec.solvers.numeric import Density, Settings
 from bayesspec.solvers.partition import MOST_VALUES, Domains, factor_potential, potential
 from bayesspec.solvers.plan import plan
@@ -120,6 +121,7 @@ class _Run:
             result.evidence_error, result.block_error = result.evidence_error + ERROR, ERROR
             result.is_shortcut = True
             return
+        refuse_exact_fit(density)
         step = density.integrated(self.settings)
         result.steps |= dict.fromkeys(component.left, step)
         result.log_evidence = result.log_evidence + step.grid.log_evidence

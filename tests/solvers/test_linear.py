@@ -206,3 +206,24 @@ sampling_model: {{y: "Normal(u[g] + b * x{" + v[g] * time" * slopes}, 0.8)"}}"""
     assert result.log_evidence == pytest.approx(np.log(sum(masses)), abs=1e-7)
     found = [result.posterior[name].mean for name in ("b", "u[0]", "u[13]", "u[25]")]
     assert found == pytest.approx(expected[[0, 1, 14, 26]], abs=1e-6)
+
+
+LINE = """
+prior: {{a: "Normal(0, 10)", b: "Normal(0, 10)", s: "{}"}}
+sampling_model: {{y: "Normal(a + b * x, {})"}}
+data: {{x: [1, 2, 3, 4, 5], y: [3, 5, 7, 9, {}]}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("prior", "sd"),
+    [("HalfNormal(1)", "s"), ("Uniform(0, 9)", "variance=s"), ("HalfCauchy(1)", "precision=s")],
+)
+def test_an_exact_fit_has_no_posterior(prior, sd):
+    assert refusal(LINE.format(prior, sd, 11)).code == "improper_posterior"
+
+
+def test_a_fit_that_is_nearly_exact_or_has_a_firm_prior_is_answered():
+    assert 1e-10 < solved(LINE.format("HalfNormal(1)", "s", 11 + 1e-9)).posterior["s"].median < 1e-9
+    median = solved(LINE.format("LogNormal(0, 1)", "s", 11)).posterior["s"].median
+    assert median == pytest.approx(np.exp(-3), rel=1e-3)
