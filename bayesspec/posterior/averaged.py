@@ -61,6 +61,7 @@ class ModelAverage(ABC):
     included: Array  # (subset, predictor)
     error: float  # from leaving the other subsets out
     is_searched: bool
+    is_sampled: bool  # whether any were left out
 
     @abstractmethod
     def marginal(self, name: str, element: int) -> Marginal: ...
@@ -100,8 +101,12 @@ class Tracer:
         self.is_used = False
         if detail is not Detail.MARGINAL:
             subset = average.subset()
-            declare(Draw(self.subset, frozenset(), lambda _: subset, True, error=average.error))
+            declare(replace(self._root(self.subset, subset, average.error), discrete=True))
             declare(Draw(self.sd, self.parents - {self.sd}, lambda v: average.sd(v[self.subset])))
+
+    def _root(self, name: str, dist: Distribution, error: float) -> Draw:
+        is_sampled = self.average.is_sampled
+        return Draw(name, frozenset(), lambda _: dist, error=error, is_sampled=is_sampled)
 
     def variable(self, name: str, alias: str, elements: Array | None) -> Expr:
         if elements is not None and len(elements) > 1:
@@ -111,7 +116,7 @@ class Tracer:
             if self.is_used:
                 raise NeedsDetail
             self.is_used, marginal = True, self.average.marginal(name, element)
-            self.declare(Draw(alias, frozenset(), lambda _: marginal, error=marginal.error))
+            self.declare(self._root(alias, marginal, marginal.error))
         elif name == self.coefficients:
             return self._combination(1.0 * (np.arange(len(self.average.centre)) == element))
         elif name == self.intercept:
@@ -164,7 +169,7 @@ class Tracer:
         if not isinstance(child := children[0], Draw) or child.parents != self.parents:
             raise NeedsDetail
         marginal = self.average.mixed(*self._at_unit_sd(child))
-        alone = Draw(child.name, frozenset(), lambda _: marginal, error=marginal.error)
+        alone = self._root(child.name, marginal, marginal.error)
         return replace(part, sources=tuple(alone if s is child else s for s in others))
 
     def _at_unit_sd(self, draw: Draw) -> tuple[Array, Array]:

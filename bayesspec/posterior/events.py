@@ -72,7 +72,10 @@ def probability(posterior: Posterior, event: Expr) -> Chance:
     is_undefined = -np.expm1(total) > np.maximum(1e-7, 4 * error) if edges else False
     logs = np.where(is_undefined, np.nan, logs - total)
     smaller = np.exp(logs.min(axis=0))
-    error = np.maximum(error, inherited_error(posterior, parts) * np.minimum(0.5, 10 * smaller))
+    inherited, share = inherited_error(posterior, parts), 10 * smaller
+    if any(isinstance(own, Draw) and own.is_sampled for part in parts for own in part.sources):
+        share = 3 * np.sqrt(smaller) + 0.1  # a sample may miss a rare event altogether
+    error = np.maximum(error, inherited * np.minimum(0.5, share))
     return Chance(logs[0], logs[1], error + 1e-13 * smaller + 2e-16 * (logs[0] > -0.7), met)
 
 

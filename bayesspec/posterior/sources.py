@@ -38,6 +38,7 @@ class Draw:
     error: float = 0.0
     is_normal: bool = False  # known to be, without making it
     bulk: int = 1  # what its cdf costs, relative to a family's
+    is_sampled: bool = False  # so its error shrinks only as the root of a small probability
 
     @property
     def names(self) -> tuple[str, ...]:

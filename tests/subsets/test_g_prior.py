@@ -193,6 +193,19 @@ def test_draws_have_the_joint_law():
     assert all(stats.ks_2samp(ours, theirs).pvalue > 1e-3)
 
 
+def test_a_rare_event_stays_within_its_error_when_subsets_are_sampled(monkeypatch):
+    monkeypatch.setattr(block, "KEPT", 128)
+    x, y = simulated(60, 10, seed=3)
+    hand = ByHand(x, y)
+    rare = np.argsort(hand.inclusion)[:5]
+    event = " + ".join(f'abs(beta["x{k}"])' for k in np.argsort(hand.inclusion)[-2:]) + " == 0"
+    events = {"none": event, "all": " and ".join(f'beta["x{k}"] != 0' for k in rare)}
+    found = solved(spec_of(x, y) | {"report": {"probabilities": events}})["probabilities"]
+    none = hand.weights @ ~hand.subsets[:, np.argsort(hand.inclusion)[-2:]].any(axis=1)
+    for name, chance in ("none", none), ("all", hand.weights @ hand.subsets[:, rare].all(axis=1)):
+        assert abs(found[name]["posterior"] - chance) <= found[name]["error"] < 0.02
+
+
 def test_an_event_may_ask_whether_a_coefficient_is_zero():
     events = {"out": 'beta["x3"] == 0', "both": 'beta["x3"] != 0 and beta["x4"] != 0'}
     found = solved(spec_of(X, Y) | {"report": {"probabilities": events}})["probabilities"]

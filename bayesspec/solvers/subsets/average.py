@@ -28,6 +28,7 @@ class SubsetAverage(ModelAverage):
         self.sample, self.included = survey.sample, survey.sample.included
         self.centre, self.outcome_mean = regression.means[:-1], float(regression.means[-1])
         self.rows, self.is_searched = regression.rows, survey.is_searched
+        self.is_sampled = bool(survey.sample.noise.any())
         self.fits = Fits(regression, self.included)
         self._marginal = cache(self._new_marginal)
 
