@@ -77,6 +77,7 @@ class Grid(ABC):
     log_evidence: float
     evidence_error: float
     error: float  # the largest estimated error, in the tolerance's units
+    shortfall = 0.0  # the share of some mean that a widened grid may still miss
     evaluations: int
     advice: str | None  # when `error` is above the tolerance: why, and what to try
 

@@ -17,7 +17,7 @@ from bayesspec.families import Family
 from bayesspec.posterior.builder import Builder
 from bayesspec.posterior.cloud import SLIGHT, Cloud, Scheme, pooled, spread
 from bayesspec.posterior.poles import Pole, continued, poles_of
-from bayesspec.posterior.refinement import Estimate, inherited_error, refine
+from bayesspec.posterior.refinement import Estimate, inherited_error, refine, tolerances
 from bayesspec.posterior.rules import continuous_rule
 from bayesspec.posterior.schemes import plain_schemes
 from bayesspec.posterior.sources import Cells, Draw, Integrated, Part
@@ -188,13 +188,15 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
     by_part = {linear.part: linear for linear in linears}
     estimate = refine(posterior, list(by_part), plain_schemes, compute)
     mean, sd = estimate.value
-    inherited = max(inherited_error(posterior, parts), 1e-13) * without_nan(sd)
+    shortfall = max([0.0, *[grid.shortfall for part in by_part for grid in part.grids]])
+    met = estimate.met & (not shortfall or shortfall <= tolerances(posterior, parts, False)[1])
+    inherited = max(inherited_error(posterior, parts), shortfall, 1e-13) * without_nan(sd)
     error = np.maximum(estimate.error.max(axis=0), inherited) + 4e-15 * without_nan(np.abs(mean))
     undefined = np.isnan(mean).any() and any(
         np.any(linear.is_undefined(cloud.values) & (cloud.weight > SLIGHT))
         for linear, cloud in zip(linears, estimate.detail, strict=True)
     )
-    return Moments(mean, sd, error, estimate.met, UNDEFINED if undefined else HEAVY)
+    return Moments(mean, sd, error, met, UNDEFINED if undefined else HEAVY)
 
 
 def _is_held_by_others(part: Part, posterior: Posterior) -> bool:

@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
-from solving import assert_summary, solved
+from solving import assert_summary, outcome, solved
 
 from bayesspec.families import LogitNormal
 
@@ -199,3 +199,27 @@ define: {ratio: hit / (1 - clear)}
     mean = hit.mean() * inverse.mean()
     sd = np.sqrt(hit.moment(2) * inverse.moment(2) - mean**2)
     assert [found.mean, found.sd] == pytest.approx([mean, sd], rel=1e-7)
+
+
+def test_a_moment_whose_tail_runs_into_overflow_owns_up_to_it():
+    result = outcome("""
+parameter_space: {r: {per: row}}
+prior: {a: Exponential(rate=1), b: "Gamma(2, rate=1)", r: "Gamma(a, rate=b)"}
+sampling_model: {y: "Poisson(r[row] * t)"}
+data: {y: [0, 0, 0], t: [1, 2, 3]}
+report: {predict: {new: "Gamma(a, rate=b)"}}
+""")
+
+    def average(power):
+        """Over log b, of the mean of r**power, with a integrated out exactly."""
+
+        def term(u):
+            rate = 1 + np.logaddexp(0, np.log([1, 2, 3]) - u).sum()
+            over_a = (1 / rate, 1 / rate**2, 1 / rate**2 + 2 / rate**3)[power]
+            return over_a * np.exp((2 - power) * u - np.exp(u))
+
+        return integrate.quad(term, -np.inf, -5)[0] + integrate.quad(term, -5, 5)[0]
+
+    mass, first, second = map(average, range(3))
+    found = result.predictions["new"]
+    assert abs(found.sd - np.sqrt(second / mass - (first / mass) ** 2)) <= found.error < 0.01

@@ -21,6 +21,7 @@ from bayesspec.solvers.grid.target import Density, impossible, rounding, spread_
 
 _ONLY_NOISE = 1e-7  # a roughness at which nothing but rounding can be left
 _TRIAL_SIZE = 1500  # nodes in two dimensions, from which frames can be told apart
+_FEW_TIMES, _MOST_EMPHASIS = 1.5, 700.0  # logs of a function over its mean
 _PLAINLY_CONVERGING = 0.02  # the share of a mean that comes from the rim
 _TOO_FAR = (
     "the tails reach farther than the lattice could follow; use less vague priors, "
@@ -158,18 +159,13 @@ class LatticeGrid(Grid):
         elif (pilot := ladder.pilot()).closed:
             rules = _refine(ladder, pilot)
         if rules[-1].closed:
-            return LatticeGrid(ladder, self._profiles, rules), exists
-        exists &= lost < _PLAINLY_CONVERGING
-        return self._falling_short(3 * float(lost[exists].max(initial=0))), exists
-
-    def _falling_short(self, error: float) -> Grid:
-        """This grid, owning up to the part of some means that it could not be widened to cover."""
-        if error <= max(self.error, self.tolerance):
-            return self
-        grid = copy(self)
-        grid.error = error
-        grid.advice = advise(self._ladder.density, error, self.tolerance, _TOO_FAR)
-        return grid
+            wider = LatticeGrid(ladder, self._profiles, rules)
+            wider.shortfall = 3 * _share_near_overflow(rules[-1])
+        else:
+            wider = copy(self)
+            exists &= lost < _PLAINLY_CONVERGING
+            wider.shortfall = 3 * float(lost[exists].max(initial=0))
+        return wider, exists
 
     def _rule(self, number: int) -> Rule | None:
         while number >= len(self._rules) and not self._exhausted:
@@ -225,10 +221,16 @@ def _coverage(log_sizes: Array, log_weights: Array, on_rim: Array) -> tuple[Arra
     return log_means, without_nan(np.exp(terms[on_rim] - log_means).sum(axis=0))
 
 
+def _share_near_overflow(rule: Rule) -> float:
+    """Of a mean. A tail that still counts halfway to overflow counts about as much past it."""
+    terms = [(p.log_masses + p.emphasis)[p.emphasis > _MOST_EMPHASIS / 2] for p in rule.patches]
+    return float(np.exp(np.concatenate(terms) + _FEW_TIMES - rule.log_evidence).sum())
+
+
 def _emphasis(
     sizes: Sizes, wanted: Array, log_means: Array, earlier: Emphasis | None, points: Array
 ) -> Array:
     """Only a function's excess over a few times its mean calls for more nodes."""
-    relative = np.log(sizes(points)[:, wanted]) - log_means - 1.5
+    relative = np.log(sizes(points)[:, wanted]) - log_means - _FEW_TIMES
     least = earlier(points) if earlier else 0
-    return np.clip(np.nan_to_num(relative, nan=0).max(axis=1), least, 700)
+    return np.clip(np.nan_to_num(relative, nan=0).max(axis=1), least, _MOST_EMPHASIS)
