@@ -162,6 +162,7 @@ class Approximation:
         x = joined(chart.low, chart.x, chart.high)
         known = np.maximum.accumulate(joined(np.zeros((1, 1, 1)), known, np.ones((1, 1, 1))))
         value, error = np.empty((2, len(p), *self.shape))
+        precision /= 100  # it is now a share of a cell, which in a heavy tail is many scales wide
         for upper in (False, True):
             if not (chosen := (p.ravel() > FAR_UPPER) == upper).any():
                 continue
