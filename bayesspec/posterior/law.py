@@ -23,6 +23,7 @@ from bayesspec.posterior.finite import Table, TooManyValues, network_table, tabl
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
 from bayesspec.posterior.monotone import Mapped, Monotone, monotone
 from bayesspec.posterior.pieces import Atoms, Piece
+from bayesspec.posterior.ratios import NormalRatio
 from bayesspec.posterior.refinement import Estimate, inherited_error, refine, tolerances
 from bayesspec.posterior.sampling import rough_sample
 from bayesspec.posterior.schemes import plain_schemes, poorly_served, schemes_for
@@ -81,7 +82,7 @@ class Law:
 
     @cached_property
     def moments(self) -> Moments:
-        if (dist := self.closed) is None:
+        if (dist := self.closed) is None or isinstance(dist, NormalRatio):
             found = moments(self.posterior, self.expr, self.parts)
             self.met = self.met & found.met
             return found

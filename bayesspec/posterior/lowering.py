@@ -108,7 +108,9 @@ class _Lowering:
         reductions = (x for x in walk(expr) if isinstance(x, Call) and x.op in REDUCTIONS)
         lengths = [self._length(x.args[0]) for x in reductions if x.op not in ("sum", "mean")]
         self.compared = max(lengths, default=0)
-        lowered = self.forms.fewest(self.expression(expr))
+        lowered = self.expression(expr)
+        is_smooth = not (self.finite or any(draw.discrete for draw in self.draws))
+        lowered = (is_smooth and self.forms.ratio(lowered)) or self.forms.fewest(lowered)
         finite = finite_sources(self.posterior.network, self.cell, tuple(self.finite))
         if finite is None:
             return None

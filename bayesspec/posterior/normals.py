@@ -10,8 +10,9 @@ import numpy as np
 from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import COMPARISONS, Values, evaluate, fold
 from bayesspec.expressions.structure import LinearForm, linear_form
-from bayesspec.expressions.tree import ONE, ZERO, Call, Expr, Name, add, map_args, walk
+from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, Name, add, map_args, walk
 from bayesspec.families import Distribution, Normal
+from bayesspec.posterior.ratios import ERROR, NormalRatio
 from bayesspec.posterior.sources import Draw
 from bayesspec.posterior.steps import Loading, Normals
 
@@ -101,6 +102,37 @@ class NormalForms:
             return sum((common.weights[..., k] * values[z] for k, z in enumerate(names)), mean), own
 
         return Atom(atom.parents.union(names), normals, atom.space, atom.groups, True)
+
+    def ratio(self, expr: Expr) -> Name | None:
+        """A whole expression as one draw, if it is a ratio of two forms and no other is drawn."""
+        if not isinstance(expr, Call) or expr.op != "div" or self.names:
+            return None
+        forms = [form for arg in expr.args if (form := linear_form(arg, self.atoms.keys()))]
+        if len(forms) < 2 or not all(map(_is_never_constant, forms)):
+            return None
+        if len(expr.names.intersection(self.atoms)) < 2:
+            return None
+        atoms = [[self.atoms[atom.identity] for _, atom in form.terms] for form in forms]
+        self.reuses_groups = True  # so that the residuals are whole
+
+        def make(values: Values) -> Distribution:
+            top, bottom = (
+                self._condition(*own, [], values) for own in zip(forms, atoms, strict=True)
+            )
+            slope = covariance(top.residual, bottom.residual) * bottom.inverse**2
+            left = _added([(None, top.residual), (-slope, bottom.residual)])
+            sds = (
+                np.sqrt(covariance(left, left)) + 1e-16 * top.sd,
+                bottom.sd + 1e-50 * abs(bottom.mean),
+            )
+            return NormalRatio(slope, (top.mean - slope * bottom.mean, bottom.mean), sds)
+
+        arguments = tuple(x for form in forms for x in (form.offset, *[c for c, _ in form.terms]))
+        parents = frozenset().union(
+            *[x.names for x in arguments], *[atom.parents for own in atoms for atom in own]
+        )
+        self.declare(Draw("~ratio", parents, make, arguments=arguments, error=ERROR))
+        return Name("~ratio")
 
     def fewest(self, expr: Expr) -> Expr:
         """`reduce` it whole, or else atom by atom, if it has many more forms than atoms."""
@@ -203,6 +235,13 @@ class NormalForms:
             terms.append((-slope, other.residual))
         sd = np.sqrt(np.where(left > 1e-14 * variance, left, 0.0) if earlier else variance)
         return _Conditioned(mean, sd, _added(terms))
+
+
+def _is_never_constant(form: LinearForm) -> bool:
+    return any(
+        not any(isinstance(node, Constant) and not node.value.all() for node in walk(coefficient))
+        for coefficient, _ in form.terms
+    )
 
 
 def _added(terms: Iterable[tuple[Array | None, list[Loading]]]) -> list[Loading]:
