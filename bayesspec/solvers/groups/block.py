@@ -81,7 +81,7 @@ class GroupRule(GroupBlock):
         """Also picks a first rule."""
         (own := self._distinct).survey(values)
         # Few groups leave the parent so free that a few nodes cannot stand for them all.
-        is_doubtful = self._is_fine and self.size <= _FEW_GROUPS
+        is_doubtful = self._dimension <= 2 and self.size <= _FEW_GROUPS
         if own.data_alone.shape[1] > 1 or (is_doubtful and not own.are_concave(values)):
             self.level = max(self.level, self._first_adaptive)
         if self.level < ADAPTIVE:
