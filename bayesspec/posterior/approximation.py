@@ -11,7 +11,7 @@ from scipy import special
 from bayesspec.arrays import Array, clipped
 from bayesspec.posterior.blends import Blend
 from bayesspec.posterior.chart import Chart, invert, probit
-from bayesspec.posterior.cloud import pooled
+from bayesspec.posterior.cloud import mean_of
 from bayesspec.posterior.pieces import Atoms, Piece
 from bayesspec.posterior.roots import gather, joined
 
@@ -32,7 +32,7 @@ class Approximation:
 
     def measure(self, x: Array, upper: bool = False, density: bool = False) -> tuple[Array, Array]:
         tails, pdfs = zip(*[own.in_chunks(x, upper, density) for own in self.pieces], strict=True)
-        tail = reduce(np.add, map(pooled, tails))
+        tail = reduce(np.add, map(mean_of, tails))
         return tail, reduce(np.add, pdfs)
 
     def log_density(self, x: Array) -> Array:

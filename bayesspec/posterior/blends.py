@@ -7,7 +7,7 @@ from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.families import Distribution, Normal
-from bayesspec.posterior.cloud import Cloud, pooled
+from bayesspec.posterior.cloud import Cloud, mean_of
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.pieces import Atoms, Piece, atoms_at
 
@@ -22,7 +22,7 @@ class Blend(Piece):
 
     def density(self, x: Array) -> Array:
         logs = self.dist.logpdf(np.round(x) if self.dist.discrete else x)
-        return pooled(self.cloud.total(np.exp(logs)))
+        return mean_of(self.cloud.total(np.exp(logs)))
 
     def atoms(self) -> Atoms:
         return [atom for x, p in self.dist.atoms() for atom in atoms_at(self.cloud, x, p)]

@@ -23,12 +23,10 @@ def piece(
     part: Part, scheme: Scheme, level: int, accuracy: Accuracy, coarse: Piece | None = None
 ) -> Piece:
     """`coarse` is the piece of the level before, if it has been made."""
+    kept = None if scheme.random else coarse  # a sample's error needs no coarser one
 
     def coarser() -> Piece:
-        return coarse or piece(part, scheme, level - 1, accuracy)
-
-    if scheme.random:  # its error needs no coarser sample, so let that go
-        coarse = None
+        return kept or piece(part, scheme, level - 1, accuracy)
 
     if own := coordinate_of(part):
         source, coordinate, bijection = own

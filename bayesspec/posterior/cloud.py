@@ -82,7 +82,7 @@ class Cloud:
         )
 
 
-def pooled(replicates: Array) -> Array:
+def mean_of(replicates: Array) -> Array:
     return replicates[0] if len(replicates) == 1 else replicates.mean(axis=0)
 
 

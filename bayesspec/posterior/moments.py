@@ -15,7 +15,7 @@ from bayesspec.expressions.structure import LinearForm, linear_form
 from bayesspec.expressions.tree import ONE, Call, Expr, add, walk
 from bayesspec.families import Family
 from bayesspec.posterior.builder import Builder
-from bayesspec.posterior.cloud import SLIGHT, Cloud, Scheme, pooled, spread
+from bayesspec.posterior.cloud import SLIGHT, Cloud, Scheme, mean_of, spread
 from bayesspec.posterior.poles import Pole, continued, poles_of
 from bayesspec.posterior.refinement import Estimate, inherited_error, refine, tolerances
 from bayesspec.posterior.rules import continuous_rule
@@ -154,7 +154,7 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
         ]
         mass = reduce(np.add, [cloud.total(1.0) for cloud, _, _ in terms])
         mean = reduce(np.add, [cloud.total(m) for cloud, m, _ in terms]) / mass
-        centre = pooled(mean)
+        centre = mean_of(mean)
         squares = reduce(np.add, [cloud.total(v + (m - centre) ** 2) for cloud, m, v in terms])
         both = np.empty((len(mass), 2, *shape))
         both[:, :1], both[:, 1:] = mean, np.sqrt(np.maximum(squares / mass, 0))
@@ -162,7 +162,7 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
 
     def compute(schemes: tuple[Scheme, ...], level: int) -> Estimate:
         fine = summed(schemes, level)
-        value, error = pooled(fine), spread(fine)
+        value, error = mean_of(fine), spread(fine)
         clouds = [at(x, scheme, level)[0] for x, scheme in zip(linears, schemes, strict=True)]
         found = exists & np.isfinite(value)
         for linear, cloud in zip(linears, clouds, strict=True) if unbounded else ():
@@ -177,7 +177,7 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
                 )
         found[1] &= found[0]
         if found.any() and not all(cloud.exact or cloud.replicated for cloud in clouds):
-            error = error + 2 * np.abs(value - pooled(summed(schemes, level - 1)))
+            error = error + 2 * np.abs(value - mean_of(summed(schemes, level - 1)))
         value = np.where(found, value, np.nan)
         unit = np.where(found[1], value[1], np.abs(value[0]))
         noise = (
