@@ -9,6 +9,7 @@ import numpy as np
 from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.evaluate import REDUCTIONS, Values, evaluate, fold
 from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, map_args, number, swap, walk
+from bayesspec.families import Distribution
 from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist
 
@@ -60,8 +61,15 @@ class Factor:
             terms * weight if weight.all() else np.where(weight != 0, terms * weight, 0)
         )
 
+    def distribution(self, values: Values) -> Distribution:
+        return instantiate(self.dist, values) if self.dist.names else self._fixed
+
+    @cached_property
+    def _fixed(self) -> Distribution:
+        return instantiate(self.dist, {})
+
     def _log_densities(self, values: Values) -> Array:
-        return instantiate(self.dist, values).logpdf(evaluate(self.value, values))
+        return self.distribution(values).logpdf(evaluate(self.value, values))
 
     def log_terms(self, values: Values) -> Array:
         return np.atleast_1d(self.weigh(self._log_densities(values), values))

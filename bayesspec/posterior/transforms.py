@@ -37,20 +37,21 @@ class Bijection:
         return log_width + special.log_expit(u), log_width + special.log_expit(-u)
 
     def log_slope(self, u: Array) -> Array:
-        if self.lower is None and self.upper is None:
-            return np.zeros(np.shape(u))
+        if self.upper is None:
+            return np.zeros(np.shape(u)) if self.lower is None else u
+        if self.lower is None:
+            return -u
         above, below = self.log_gaps(u)
-        if self.lower is None or self.upper is None:
-            return below if self.lower is None else above
         return above + below - np.log(self.upper - self.lower)
 
     def coordinate(self, x: Array) -> Array:
         """Infinite at and beyond the ends."""
         if self.lower is None and self.upper is None:
             return x
-        above = 0 if self.lower is None else np.log(np.maximum(x - self.lower, 0))
-        below = 0 if self.upper is None else np.log(np.maximum(self.upper - x, 0))
-        return np.asarray(above - below)
+        above = 0.0 if self.lower is None else np.log(np.maximum(x - self.lower, 0))
+        if self.upper is None:
+            return np.asarray(above)
+        return np.asarray(above - np.log(np.maximum(self.upper - x, 0)))
 
     def rounding_edges(self) -> Iterator[tuple[int, float]]:
         """For each end that is not zero: its side, and how far that way gaps keep seven digits."""

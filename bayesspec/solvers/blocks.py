@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from bayesspec.model.ir import Variable
 from bayesspec.posterior.steps import Step
 
 CHUNK = 65_536  # array entries that stay in the processor's cache
+
+_broadcast = lru_cache(maxsize=256)(np.broadcast_shapes)
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,8 @@ def refuse_improper(bad: Array, variable: Variable, why: str) -> None:
 
 
 def common_lead(arrays: Iterable[Array]) -> tuple[int, ...]:
-    """What all but their last two axes broadcast to. It is quick where those are the same."""
-    shapes = {array.shape[:-2] for array in arrays}
-    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    """What all but their last two axes broadcast to."""
+    return _broadcast(*{array.shape[:-2] for array in arrays})
 
 
 def in_chunks(

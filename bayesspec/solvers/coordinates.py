@@ -14,7 +14,6 @@ from bayesspec.expressions.ranges import Range, value_range
 from bayesspec.expressions.structure import linear_form
 from bayesspec.expressions.tree import Call, Constant, Expr, Name, number
 from bayesspec.model.factors import Factor
-from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Variable
 from bayesspec.model.support import support, tighter
 from bayesspec.posterior.transforms import Bijection, between
@@ -40,21 +39,25 @@ class Axis:
         return end.args if isinstance(end, Call) and end.op == ("max", "min")[side] else (end,)
 
     @cached_property
-    def _ends(self) -> list[Expr | None]:
-        """None where it is open."""
-        return [
-            None if isinstance(end, Constant) and np.isinf(end.value).any() else end
-            for end in (self.lower, self.upper)
-        ]
-
-    @cached_property
     def cut_ends(self) -> list[tuple[int, Expr]]:
         """The side and place of each end of the prior's support that a bound keeps it from."""
         ends = enumerate(support(self.variable.dist))
         return [(side, end) for side, end in ends if end != (self.lower, self.upper)[side]]
 
+    @cached_property
+    def fixed(self) -> Bijection | None:
+        """Its map, if no parameter moves it."""
+        if self.lower.names or self.upper.names:
+            return None
+        return between(evaluate(self.lower, {}), evaluate(self.upper, {}))
+
     def bijection(self, values: Values) -> Bijection:
-        return Bijection(*[None if end is None else evaluate(end, values) for end in self._ends])
+        return self.fixed or Bijection(*(_end(end, values) for end in (self.lower, self.upper)))
+
+
+def _end(end: Expr, values: Values) -> Array | None:
+    is_open = isinstance(end, Constant) and np.isinf(end.value).any()
+    return None if is_open else evaluate(end, values)
 
 
 class Coordinates:
@@ -115,9 +118,9 @@ class Coordinates:
     def own(self) -> dict[str, tuple[int, Bijection]]:
         """The parameters whose value needs no coordinate but their own."""
         return {
-            name: (axis.columns.start, between(evaluate(axis.lower, {}), evaluate(axis.upper, {})))
+            name: (axis.columns.start, axis.fixed)
             for name, axis in self.axes.items()
-            if not (axis.is_simplex or axis.lower.names or axis.upper.names)
+            if axis.fixed and not axis.is_simplex
         }
 
     def rounding_edges(self) -> list[tuple[int, int, float]]:
@@ -154,9 +157,8 @@ class Coordinates:
                 for side, end in axis.cut_ends:
                     gaps[side] = np.log(np.abs(x - evaluate(end, values)))
             if prior := priors.get(name):
-                terms = terms + prior.weigh(
-                    instantiate(prior.dist, values).logpdf_near_ends(x, *gaps), values
-                )
+                logs = prior.distribution(values).logpdf_near_ends(x, *gaps)
+                terms = terms + prior.weigh(logs, values)
             total = total + (terms if terms.shape[-1] == 1 else terms.sum(axis=-1, keepdims=True))
         return total
 

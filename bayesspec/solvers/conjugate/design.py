@@ -7,18 +7,18 @@ the constant. Orthogonal steps shrink the rows to a few, and change no sum of sq
 import math
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.evaluate import Values, evaluate, fold
 from bayesspec.expressions.structure import LinearForm, linear_form
-from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, walk
+from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, number, walk
 from bayesspec.model.factors import Factor, rows_are_separate, some_rows
 from bayesspec.solvers.blocks import Totals, positions_of
+from bayesspec.solvers.conjugate.rotations import UNSCALED, Row
 from bayesspec.solvers.conjugate.terms import as_normal
 
 MOST_ENTRIES = 4_000_000  # of a design held at once
@@ -36,12 +36,18 @@ class Layout:
         return max((columns.stop for columns in self.shared.values()), default=0) + 1
 
 
-class Rows(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Before they are divided by the part of their sd that they all share."""
+
     local: Array | None  # (..., batch, row, local + shared + 1, group)
     shared: Array | None  # (..., batch, row, shared + 1)
     weight: Array  # the rows' total weight
-    constant: Array  # the sum of the logs of their densities' constants, before scaling
-    scale: Array  # (..., batch, 1): what every row is yet to be multiplied by
+    constant: Array  # the sum of the logs of their densities' constants, likewise undivided
+
+    @cached_property
+    def of_groups(self) -> list[Row]:
+        return [] if self.local is None else [*map(Row, np.rollaxis(self.local, -3))]
 
 
 def residual_form(factor: Factor, names: frozenset[str]) -> LinearForm | None:
@@ -83,7 +89,8 @@ class Design:
         # Other unknowns that enter linearly get columns too, so the rows still shrink just once.
         self.extra: dict[str, slice] = {}
         wider = residual_form(factor, names | form.offset.names) if form.offset.names else form
-        self.common, self.by_row = _split(self.sd, layout.sizes)
+        is_number = number(self.sd) is not None
+        self.common, self.by_row = (ONE, self.sd) if is_number else _split(self.sd, layout.sizes)
         self.multipliers: dict[str, Expr] = {}
         fixed = None if wider is None else _without_multipliers(wider, layout.sizes)
         self.is_fixed = fixed is not None and not (self.by_row.names or factor.weight.names)
@@ -107,7 +114,7 @@ class Design:
     def with_local(self, local: Array) -> Design:
         """A fixed design with other groups in place of its own."""
         other = copy(self)
-        other.fixed = self.fixed._replace(local=local)
+        other.fixed = replace(self.fixed, local=local)
         return other
 
     def _built(self, values: Values) -> Rows:
@@ -141,9 +148,9 @@ class Design:
                 block[..., rows, own] += coefficient
         matrix = np.where(scale[..., None] != 0, matrix * scale[..., None], 0)
         constants = -np.log(sd) - 0.5 * math.log(2 * math.pi) + self._log_slope(values)
-        totals = [np.broadcast_to(x, shape).sum(axis=-1, keepdims=True)
-                  for x in (weight, np.where(weight != 0, weight * constants, 0))]  # fmt: skip
-        return Rows(*self._shrunk(matrix), totals[0], totals[1], np.ones(1))
+        weight = weight + np.zeros(shape)
+        terms = np.where(weight != 0, weight * constants, 0)
+        return Rows(*self._shrunk(matrix), *(x.sum(-1, keepdims=True) for x in (weight, terms)))
 
     def _log_slope(self, values: Values) -> Array | float:
         family = self.factor.dist.family
@@ -172,10 +179,17 @@ class Design:
             columns[..., j, :] = 0
         return np.stack(pivots, axis=-3), triangle(columns[..., k:, :].mT)
 
-    def at(self, values: Values, groups: Array | slice) -> Rows:
-        """The rows of some groups."""
-        local, shared, weight, constant, _ = self.fixed if self.is_fixed else self._built(values)
-        if local is not None:
+    def scale(self, values: Values) -> Array:
+        """(..., batch, 1, 1): what every row is yet to be multiplied by."""
+        return UNSCALED if self.common is ONE else (1 / evaluate(self.common, values))[..., None]
+
+    def at(self, values: Values, groups: Array | None = None) -> Rows:
+        """The rows of some groups, or of all."""
+        rows = self.fixed if self.is_fixed else self._built(values)
+        if groups is None and not self.extra and not self.multipliers:
+            return rows
+        local, shared = rows.local, rows.shared
+        if local is not None and groups is not None:
             local = local[..., groups]
         if self.extra:
             local = None if local is None else self._collapsed(local.mT, values, 2).mT
@@ -184,8 +198,7 @@ class Design:
             by_column = self._by_column(values)[..., None, :]
             local = None if local is None else local * by_column[..., None]
             shared = None if shared is None else shared * by_column[..., len(self.layout.local) :]
-        scale = np.atleast_1d(1 / evaluate(self.common, values))
-        return Rows(local, shared, weight, constant, scale)
+        return Rows(local, shared, rows.weight, rows.constant)
 
     def _by_column(self, values: Values) -> Array:
         layout = self.layout

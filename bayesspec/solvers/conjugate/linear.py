@@ -7,8 +7,8 @@ group by group, so the work is linear in their number.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,11 +30,10 @@ from bayesspec.solvers.blocks import (
 )
 from bayesspec.solvers.conjugate.alike import condensed
 from bayesspec.solvers.conjugate.design import Design, Layout, Rows, designs, owner, residual_form
-from bayesspec.solvers.conjugate.rotations import eliminated, triangle_inverse
+from bayesspec.solvers.conjugate.rotations import UNSCALED, Scaled, eliminated, triangle_inverse
 
 MAX_SHARED = 1500
 FEWEST_GROUPS = 5  # below this, one small QR is quicker than group-by-group elimination
-ALL = slice(None)
 
 
 def is_linear(factors: Sequence[Factor], names: frozenset[str]) -> bool:
@@ -45,27 +44,35 @@ def is_linear(factors: Sequence[Factor], names: frozenset[str]) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class _Solved:
+type Built = Sequence[tuple[Rows, Array]]  # with their scales
+
+
+def _of_groups(built: Built) -> list[Scaled]:
+    return [(row, scale) for rows, scale in built for row in rows.of_groups]
+
+
+class _Solved(NamedTuple):
     triangle: Array  # (..., batch, shared + 1, shared + 1); ignore what is below the diagonal
-    pivots: Sequence[Array]  # of the groups, as from `eliminated`
+    pivots: Sequence[Array]  # the sizes of the groups' own, as from `eliminated`
     pivot_counts: Array  # for how many groups each stands
-    built: Sequence[Rows]
+    built: Built
 
     @property
     def log_diagonal(self) -> Array:
         log = np.log(np.abs(self.triangle.diagonal(0, -2, -1)[..., :-1])).sum(-1, keepdims=True)
         for pivot in self.pivots:
-            log = log + np.vecdot(np.log(np.abs(pivot[..., :1, :])), self.pivot_counts)
+            log = log + np.vecdot(np.log(pivot), self.pivot_counts)
         return np.asarray(log)
 
     @property
-    def count(self) -> Array:
-        return reduce(np.add, [rows.weight for rows in self.built])
+    def weight(self) -> Array:
+        return reduce(np.add, [rows.weight for rows, _ in self.built])
 
     @property
     def log_constant(self) -> Array:
-        return reduce(np.add, [x.constant + x.weight * np.log(x.scale) for x in self.built])
+        terms = [rows.constant for rows, _ in self.built]
+        terms += [rows.weight * np.log(x[..., 0]) for rows, x in self.built if x is not UNSCALED]
+        return reduce(np.add, terms)
 
     @property
     def squares(self) -> Array:
@@ -156,12 +163,12 @@ class LinearNormal(Block, Gaussian):
 
     def _solved(self, values: Values) -> _Solved:
         fewer, counts = self._condensed
-        built = [design.at(values, ALL) for design in fewer]
+        built = [(design.at(values), design.scale(values)) for design in fewer]
         width, flat = self.layout.width, self._flat_columns
-        pivots, blocks = eliminated(built, len(self.layout.local), whole_pivots=False)
-        blocks[:0] = [
-            rows.shared.mT * rows.scale[..., None] for rows in built if rows.shared is not None
-        ]
+        pivots, left = eliminated(_of_groups(built), len(self.layout.local), whole_pivots=False)
+        scaled = [(rows.shared.mT, scale) for rows, scale in built if rows.shared is not None]
+        scaled += [(row.entries, scale) for row, scale in left]
+        blocks = [block if scale is UNSCALED else block * scale for block, scale in scaled]
         lead = common_lead(blocks) or (1,)
         count = sum(block.shape[-1] for block in blocks)
         matrix = np.zeros((*lead, width, max(width, count + len(flat))))
@@ -180,11 +187,11 @@ class LinearNormal(Block, Gaussian):
 
     def _column_sizes(self, values: Values) -> Array:
         total, width = np.zeros(()), self.layout.width
-        for rows in (design.at(values, ALL) for design in self.designs):
-            if rows.local is not None:
-                total = total + (rows.local[..., -width:, :] ** 2).sum((-1, -3)) * rows.scale**2
+        for rows, scale in ((own.at(values), own.scale(values)) for own in self.designs):
+            for row in rows.of_groups:
+                total = total + ((row.entries[..., -width:, :] * scale) ** 2).sum(axis=-1)
             if rows.shared is not None:
-                total = total + (rows.shared**2).sum(axis=-2) * rows.scale**2
+                total = total + ((rows.shared * scale) ** 2).sum(axis=-2)
         return np.sqrt(total)
 
     def check_proper(self, values: Values) -> None:
@@ -214,7 +221,7 @@ class LinearNormal(Block, Gaussian):
         at_one = {**values, name: np.ones(1)}
         solved = self._solved(at_one)
         is_exact_fit = solved.squares <= (1e-15 * self._column_sizes(at_one)[..., -1:]) ** 2
-        return (solved.count - self.count) / 2, np.where(is_exact_fit, 0, solved.squares / 2)
+        return (solved.weight - self.count) / 2, np.where(is_exact_fit, 0, solved.squares / 2)
 
     def _solve_shared(self, values: Values) -> Array:
         """(..., batch, shared, 1 + shared): the means, then their loadings."""
@@ -236,8 +243,10 @@ class LinearNormal(Block, Gaussian):
             own = shared[..., self.layout.shared[name].start + positions, :]
             return own[..., 0], [Loading(self, None, own[..., 1:])]
         k, row = len(self.layout.local), self.layout.local.index(name)
-        built = [own.at(values, positions) for own in self.designs if own.groups is not None]
-        pivots = eliminated(built, k, whole_pivots=True)[0]
+        is_all = np.array_equal(positions, np.arange(self.layout.groups))
+        grouped = [own for own in self.designs if own.groups is not None]
+        built = [(x.at(values, None if is_all else positions), x.scale(values)) for x in grouped]
+        pivots = eliminated(_of_groups(built), k, whole_pivots=True)[0]
         # A row of the inverse of the pivots' triangle, by substitution.
         inverse: list[Array] = []
         for j in range(row, k):
@@ -245,7 +254,9 @@ class LinearNormal(Block, Gaussian):
             inverse.append(((j == row) - known) / pivots[j][..., 0, :])
         pulls = (-x[..., None, :] * pivots[j][..., k - j :, :] for j, x in enumerate(inverse, row))
         pull = reduce(np.add, pulls)
-        own = np.stack(np.broadcast_arrays(*[np.zeros(())] * row, *inverse), axis=-1)
+        own = np.zeros((*inverse[-1].shape, k))
+        for j, x in enumerate(inverse, row):
+            own[..., j] = x
         through = (shared.mT @ pull[..., :-1, :]).mT  # the groups stay contiguous
         loadings = [
             Loading(self, None, through[..., 1:]),
