@@ -16,6 +16,7 @@ from bayesspec.posterior.pieces import Atoms, Piece
 from bayesspec.posterior.roots import gather, joined
 
 FAR_UPPER = 1 - 1e-4  # quantiles above this are found from the upper tail
+FEW = 1000  # evaluations, which cost less than another call
 
 
 class Polished(NamedTuple):
@@ -30,10 +31,17 @@ class Approximation:
     pieces: Sequence[Piece]
     shape: tuple[int, int]
 
+    @cached_property
+    def size(self) -> int:
+        return sum(own.size for own in self.pieces)
+
     def measure(self, x: Array, upper: bool = False, density: bool = False) -> tuple[Array, Array]:
-        tails, pdfs = zip(*[own.in_chunks(x, upper, density) for own in self.pieces], strict=True)
-        tail = reduce(np.add, map(mean_of, tails))
-        return tail, reduce(np.add, pdfs)
+        tails, pdf = self.pieces[0].in_chunks(x, upper, density)
+        tail = mean_of(tails)
+        for own in self.pieces[1:]:
+            tails, more = own.in_chunks(x, upper, density)
+            tail, pdf = tail + mean_of(tails), pdf + more
+        return tail, pdf
 
     def log_density(self, x: Array) -> Array:
         """`x` may have any leading axes."""
@@ -44,6 +52,18 @@ class Approximation:
     def cdf(self, x: Array) -> Array:
         return self.measure(x)[0]
 
+    @cached_property
+    def centre(self) -> Array | None:
+        """As for a piece."""
+        centre = self.pieces[0].centre() if len(self.pieces) == 1 else None
+        return None if centre is None else centre + np.zeros(self.shape)
+
+    def rough_quantiles(self, scores: Array) -> Array | None:
+        """As for a piece."""
+        if len(self.pieces) > 1:
+            return None
+        return self.pieces[0].rough_quantiles(scores + np.zeros(self.shape))
+
     def coarser(self) -> Approximation:
         return Approximation(
             [own.coarse if isinstance(own, Blend) and own.coarse else own for own in self.pieces],
@@ -52,6 +72,9 @@ class Approximation:
 
     def curves(self, x: Array) -> tuple[Array, Array]:
         """The cdf at x[0], and the log density at all of x."""
+        if x.size * self.size < FEW:
+            cdf, pdf = self.measure(x.reshape(-1, *self.shape), density=True)
+            return cdf[: len(x[0])], np.log(pdf).reshape(x.shape)
         cdf, pdf = self.measure(x[0], density=True)
         return cdf, np.concatenate([np.log(pdf)[None], self.log_density(x[1:])])
 
@@ -86,7 +109,7 @@ class Approximation:
 
     def chart(self, points: Array, low: Array, high: Array, resolve: bool = True) -> Chart:
         noise = max(own.noise for own in self.pieces)
-        turns = 40 if sum(own.size for own in self.pieces) < 1000 else 7
+        turns = 40 if self.size < 1000 else 7
         ripple = max(own.ripple for own in self.pieces)
         chart = Chart(self.continuous, points, low, high, noise, ripple, turns)
         if resolve and np.max(self.continuous_mass) > 1e-12:
@@ -102,8 +125,9 @@ class Approximation:
         """Quantiles by Newton's method on normal scores, if it settles."""
         if self.atoms or p.max() > FAR_UPPER:
             return None
-        x, done, zeros = guess, np.zeros(guess.shape, dtype=bool), np.zeros(guess.shape)
+        done, zeros = np.zeros(guess.shape, dtype=bool), np.zeros(guess.shape)
         target, enough = probit(p) + zeros, precision * scale + zeros
+        x = guess if (nearer := self.rough_quantiles(target)) is None else nearer
         is_bounded, earlier = np.isfinite((low, high)).any(), None
         for turn in range(8):
             cdf, pdf = self.measure(x, density=True)
@@ -152,7 +176,7 @@ class Approximation:
     @cached_property
     def slope_error(self) -> float:
         """How far the density may be from the slope of the cdf, in relative terms."""
-        return min(1.0, 1e5 * max(own.noise for own in self.pieces))
+        return min(1.0, 1e5 * max(0 if own.has_true_slope else own.noise for own in self.pieces))
 
     def bracketed(
         self, p: Array, chart: Chart, precision: float, discrete: bool

@@ -7,6 +7,7 @@ from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.families import Distribution, Normal
+from bayesspec.families.symmetric import Symmetric
 from bayesspec.posterior.cloud import Cloud, mean_of
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.pieces import Atoms, Piece, atoms_at
@@ -26,6 +27,14 @@ class Blend(Piece):
 
     def atoms(self) -> Atoms:
         return [atom for x, p in self.dist.atoms() for atom in atoms_at(self.cloud, x, p)]
+
+    def centre(self) -> Array | None:
+        """Bells that differ only in width add up to another with the same peak."""
+        if not isinstance(self.dist, Symmetric):
+            return None
+        places = np.atleast_2d(self.dist.location)
+        places = places.reshape(-1, *places.shape[-2:])
+        return None if np.count_nonzero(places != places[0]) else places[0]
 
 
 class NormalBlend(Blend):

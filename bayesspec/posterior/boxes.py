@@ -76,7 +76,7 @@ def _from_marginal(part: Part, cuts: dict[Expr, Array], holds: Array) -> Estimat
     ((target, own),) = cuts.items()
     found = coordinate_of(replace(part, expr=target))
     assert found is not None
-    source, coordinate, bijection = found
+    source, (coordinate,), bijection = found
     grid, u = source.grid, bijection.coordinate(own)
     estimate = None
     for level in range(3):

@@ -1,5 +1,7 @@
 """The kind of piece that suits a part."""
 
+import math
+
 import numpy as np
 
 from bayesspec.arrays import Array
@@ -29,11 +31,12 @@ def piece(
         return kept or piece(part, scheme, level - 1, accuracy)
 
     if own := coordinate_of(part):
-        source, coordinate, bijection = own
-        if (marginal := source.grid.marginal(coordinate, level)) is None:
+        source, columns, bijection = own
+        marginals = [found for k in columns if (found := source.grid.marginal(k, level))]
+        if len(marginals) < len(columns):
             raise TooFine
         cells = [np.exp(s.log_weights).sum() for s in part.sources if isinstance(s, Cells)]
-        return Coordinate(marginal, bijection, np.prod(cells), source.grid.tolerance / 100)
+        return Coordinate(source.grid, marginals, bijection, math.prod(cells))
     if scheme.funnel:
         made: Piece = Funnel(part, scheme.axis, level, accuracy.nodes / part.bulk)
         made.coarser = coarser

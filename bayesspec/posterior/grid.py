@@ -3,7 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
+
+import numpy as np
+from scipy import special
 
 from bayesspec.arrays import Array
 
@@ -38,6 +42,24 @@ class Marginal(ABC):
     @abstractmethod
     def cdf_error(self, u: Array) -> Array:
         """A cautious estimate of the absolute error of `cdf`."""
+
+    def curves(self, u: Array) -> tuple[Array, Array]:
+        """`cdf` and `pdf`."""
+        return self.cdf(u), self.pdf(u)
+
+    @cached_property
+    def table(self) -> tuple[Array, Array]:
+        """Ascending positions, close enough to interpolate between, and about the cdf at them."""
+        steps = np.arange(len(self.edges))
+        positions = np.interp(np.arange(0, steps[-1] + 0.25, 0.5), steps, self.edges)
+        return positions, self.cdf(positions)
+
+    @cached_property
+    def by_score(self) -> tuple[Array, Array]:
+        """The table's normal scores, and its positions."""
+        positions, cdf = self.table
+        kept = (cdf > 1e-12) & (cdf < 1 - 1e-12)
+        return special.ndtri(np.maximum.accumulate(cdf[kept])), positions[kept]
 
 
 class Lines(ABC):

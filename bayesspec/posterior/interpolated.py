@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesspec.arrays import Array, without_nan
 from bayesspec.families import Distribution
-from bayesspec.posterior.rules import DEEPEST, Rule, leading
+from bayesspec.posterior.rules import DEEPEST, OwnNodes, Rule, leading
 from bayesspec.posterior.sinc import SincLines
 from bayesspec.posterior.transforms import Bijection
 
@@ -18,7 +18,7 @@ def stretch(t: Array) -> tuple[Array, Array]:
     return BEND * np.sinh(t / BEND), np.log(np.cosh(t / BEND))
 
 
-class Interpolated(Distribution):
+class Interpolated(Distribution, OwnNodes):
     def __init__(
         self,
         heights: Array,

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import special
 
-from bayesspec.arrays import Array, clipped, without_nan
+from bayesspec.arrays import Array, clipped
 from bayesspec.expressions.evaluate import evaluate, fold
 from bayesspec.expressions.ranges import value_range
 from bayesspec.expressions.structure import is_finite_valued
@@ -20,6 +20,7 @@ from bayesspec.posterior.choice import piece
 from bayesspec.posterior.cloud import Cloud, Scheme
 from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.finite import Table, TooManyValues, network_table, table
+from bayesspec.posterior.hierarchy import total_moments
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
 from bayesspec.posterior.monotone import Mapped, Monotone, monotone
 from bayesspec.posterior.pieces import Atoms, Piece
@@ -82,13 +83,16 @@ class Law:
 
     @cached_property
     def moments(self) -> Moments:
-        if (dist := self.closed) is None or isinstance(dist, NormalRatio):
+        if (dist := self.closed) is not None and not isinstance(dist, NormalRatio):
+            known = dist.mean(), dist.variance()
+        elif (total := total_moments(self.posterior, self.expr)) is not None:
+            known = total
+        else:
             found = moments(self.posterior, self.expr, self.parts)
             self.met = self.met & found.met
             return found
-        mean, sd = (self.column(x) for x in (dist.mean(), np.sqrt(dist.variance())))
-        mean, sd = (np.where(np.isfinite(x), x, np.nan) for x in (mean, sd))
-        error = self._inherited * without_nan(sd) + 1e-15 * without_nan(np.abs(mean))
+        mean, sd = (self.column(x + 0 * x) for x in (known[0], np.sqrt(known[1])))  # inf is NaN
+        error = np.fmax(self._inherited * sd, 0) + np.fmax(1e-15 * np.abs(mean), 0)
         return Moments(mean, sd, error, np.array(True))
 
     def column(self, values: Array) -> Array:
@@ -125,8 +129,8 @@ class Law:
             low, high = map(np.asarray, value_range(self.expr, self.posterior.ranges))
             own = [found[2] for part in self.parts if (found := coordinate_of(part))]
             if len(own) == len(self.parts):
-                low = np.min([b.value(np.array(-np.inf)) for b in own])
-                high = np.max([b.value(np.array(np.inf)) for b in own])
+                low = reduce(np.minimum, [b.value(np.array(-np.inf)) for b in own])
+                high = reduce(np.maximum, [b.value(np.array(np.inf)) for b in own])
         return self.column(low - self.discrete), self.column(high)
 
     def _schemes(self, part: Part) -> Iterator[Scheme]:
@@ -154,7 +158,7 @@ class Law:
     def _points(self, scores: Array) -> Array:
         """Near the quantiles at these normal scores. Tails with no sd are taken as Cauchy's."""
         if np.isnan(self.moments.sd).all():
-            scores = np.sinh(1.6 * scores) / 1.6
+            scores = np.sinh(1.6 * clipped(scores, -6, 6)) / 1.6
         return start_points(*self._bulk, *self.ends, scores)
 
     def quantiles(self, probabilities: Sequence[float]) -> tuple[Array, Array]:
@@ -250,7 +254,7 @@ class Law:
         self.met, self._best = self.met & estimate.met, estimate.detail
         is_sampled = any(isinstance(x, Blend) and x.cloud.replicated for x in self._best.pieces)
         ample = tolerances(self.posterior, self.parts, True)[0] if is_sampled else self._aim / 2
-        if not self._charts and estimate.excess(ample).max() <= 1:
+        if not self._charts and estimate.worst <= ample:
             self._best = estimate.detail.coarser()  # it is ample for the mode and the region
         self._reached = float(estimate.excess(1).min())
         error = np.maximum(estimate.error, self._inherited * estimate.unit)
@@ -269,12 +273,14 @@ class Law:
 
     def _chart(self, approximation: Approximation) -> Chart:
         """Each chart starts from the points that the one before it found it needed."""
-        if self._through is None:
-            points = self._points(START)
-        else:
+        if self._through is not None:
             function, inner = self._through
             points = clipped(function(inner._points(START)), -1e300, 1e300)
             points = points[:: 1 if function.rising else -1]
+        elif (rough := approximation.rough_quantiles(clipped(START, -5, 5))) is not None:
+            points = clipped(rough, -1e300, 1e300)
+        else:
+            points = self._points(START)
         if self._charts and len(earlier := [*self._charts.values()][-1].x) < 60:
             points = earlier
         return approximation.chart(points, *self.ends, resolve=not self.discrete)

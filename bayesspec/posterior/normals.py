@@ -67,6 +67,10 @@ class _Conditioned:
     residual: list[Loading]  # of what the earlier forms leave unexplained
 
     @cached_property
+    def normal(self) -> Normal:
+        return Normal(self.mean, np.maximum(self.sd, 1e-300))
+
+    @cached_property
     def inverse(self) -> Array:
         return np.where(self.sd > 0, 1 / self.sd, 0.0)
 
@@ -204,8 +208,7 @@ class NormalForms:
         conditioned = Remembered(parents, partial(self._condition, form, atoms, earlier))
 
         def make(values: Values) -> Distribution:
-            given = conditioned(values)
-            return Normal(given.mean, np.maximum(given.sd, 1e-300))
+            return conditioned(values).normal
 
         draw = Draw(name.name, parents, make, arguments=arguments, is_normal=True)
         cluster.append((draw, conditioned))
@@ -219,10 +222,10 @@ class NormalForms:
         mean = evaluate(form.offset, values)
         terms: list[tuple[Array | None, list[Loading]]] = []
         for (coefficient, _), atom in zip(form.terms, atoms, strict=True):
-            scale = evaluate(coefficient, values)
+            scale = None if coefficient == ONE else evaluate(coefficient, values)
             own_mean, loadings = atom.normals(values)
-            mean = mean + scale * own_mean
-            terms.append((None if coefficient == ONE else scale, loadings))
+            mean = mean + (own_mean if scale is None else scale * own_mean)
+            terms.append((scale, loadings))
         loadings = _added(terms)
         left = variance = covariance(loadings, loadings)
         # What is one group's own matters to later forms only if one of them uses that group too.

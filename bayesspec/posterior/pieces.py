@@ -5,11 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesspec.arrays import Array
 from bayesspec.posterior.cloud import Cloud, spread
-from bayesspec.posterior.grid import REPLICATES, Marginal
+from bayesspec.posterior.grid import REPLICATES, Grid, Marginal
 from bayesspec.posterior.limits import TooWide
 from bayesspec.posterior.transforms import Bijection
 
@@ -23,6 +24,7 @@ class Piece(ABC):
     coarser: Callable[[], Piece] | None = None
     noise = 0.0  # tails with less probability than this have no reliable density
     ripple = 0.0  # a fall in the log density that is plainly more than its wobble
+    has_true_slope = False  # its density is the slope of its cdf, whatever its noise
     size = 1
     _last: tuple[Array, bool, Array] | None = None  # the latest x, side and tail
 
@@ -36,14 +38,23 @@ class Piece(ABC):
     def atoms(self) -> Atoms:
         return []
 
+    def centre(self) -> Array | None:
+        """A point from which its density is known to fall alike on both sides."""
+        return None
+
+    def rough_quantiles(self, scores: Array) -> Array | None:
+        """At these normal scores, if it has them to hand."""
+        return None
+
     def chunks(self, x: Array) -> list[Array]:
         step = max(1, CHUNK // (self.size * x[0].size))
         return [x] if step >= len(x) else [x[i : i + step] for i in range(0, len(x), step)]
 
     def in_chunks(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
-        chunks = [self.measure(own, upper, density) for own in self.chunks(x)]
-        tail, pdf = chunks[0]
-        if len(chunks) > 1:
+        if self.size * x.size <= CHUNK:
+            tail, pdf = self.measure(x, upper, density)
+        else:
+            chunks = [self.measure(own, upper, density) for own in self.chunks(x)]
             pdf = np.concatenate([pdf for _, pdf in chunks]) if density else np.zeros(())
             tail = np.concatenate([tail for tail, _ in chunks], axis=1)
         self._last = x, upper, tail
@@ -92,25 +103,41 @@ class Points(Piece):
 
 
 class Coordinate(Piece):
-    """A parameter that is one coordinate of a grid."""
+    """Elements that are each one coordinate of a grid."""
 
-    def __init__(self, marginal: Marginal, bijection: Bijection, mass: Array, noise: float) -> None:
-        self.marginal, self.bijection, self.mass, self.noise = marginal, bijection, mass, noise
+    def __init__(
+        self, grid: Grid, marginals: list[Marginal], bijection: Bijection, mass: float
+    ) -> None:
+        self.marginals, self.bijection, self.mass = marginals, bijection, mass
+        self.noise, self.has_true_slope = grid.tolerance / 100, grid.method != "sobol"
+
+    def _each(self, function: Callable[[Marginal, Array], ArrayLike], u: Array) -> Array:
+        if len(self.marginals) == 1:
+            return np.asarray(function(self.marginals[0], u))
+        columns = [function(own, u[..., k, None]) for k, own in enumerate(self.marginals)]
+        return np.concatenate(columns, axis=-1)
 
     def measure(self, x: Array, upper: bool, density: bool) -> tuple[Array, Array]:
         u = self.bijection.coordinate(x)
-        tail = self.mass * (self.marginal.sf(u) if upper else self.marginal.cdf(u))
-        return tail[None], self._density(u) if density else np.zeros(())
+        if density and not upper:
+            cdf, pdf = self.mass * self._each(lambda own, u: own.curves(u), u)
+            return cdf[None], self._of_value(pdf, u)
+        tail = self._each(lambda own, u: own.sf(u) if upper else own.cdf(u), u)
+        return self.mass * tail[None], self.density(x) if density else np.zeros(())
 
     def density(self, x: Array) -> Array:
-        return self._density(self.bijection.coordinate(x))
+        u = self.bijection.coordinate(x)
+        return self._of_value(self.mass * self._each(lambda own, u: own.pdf(u), u), u)
 
-    def _density(self, u: Array) -> Array:
-        pdf = self.mass * self.marginal.pdf(u) * np.exp(-self.bijection.log_slope(u))
-        return np.where(np.isfinite(u), pdf, 0)
+    def _of_value(self, pdf: Array, u: Array) -> Array:
+        return np.where(np.isfinite(u), pdf * np.exp(-self.bijection.log_slope(u)), 0)
 
     def error(self, x: Array, upper: bool) -> Array:
-        return self.mass * self.marginal.cdf_error(self.bijection.coordinate(x))
+        u = self.bijection.coordinate(x)
+        return self.mass * self._each(lambda own, u: own.cdf_error(u), u)
+
+    def rough_quantiles(self, scores: Array) -> Array:
+        return self.bijection.value(self._each(lambda own, z: np.interp(z, *own.by_score), scores))
 
 
 class Sample(Piece):

@@ -31,6 +31,11 @@ class Estimate:
         return self._shares / tolerance
 
     @cached_property
+    def worst(self) -> float:
+        """The largest error, in its unit."""
+        return float(self._shares.max())
+
+    @cached_property
     def _shares(self) -> Array:
         is_exempt = (self.error == 0) | np.isnan(self.value)
         return np.where(is_exempt, 0.0, np.fmin(self.error / self.unit, np.inf))
@@ -98,6 +103,8 @@ def refine(
             finest[chosen] = estimate
             found = reduce(partial(_better, tolerance=aim), finest.values())
             best = found if best is None else _better(best, found, aim, anyway=True)
+            if best.worst <= aim:
+                return 0.0
             excess = min(float(estimate.excess(aim)[best.excess(aim) > 1].max(initial=0)), 1e300)
             stalls = stalls + (2 if excess * aim > 0.5 else 1) if excess > 0.7 * reached else 0
             # Another axis of the same lattice costs less than a finer lattice.
@@ -117,7 +124,7 @@ def refine(
         if sampled[1] == len(parts) or sampled[1] > sampled[0] or chosen in tried:
             break
         tried[chosen] = improve(chosen, aim, eager=True)
-        if best is not None and best.excess(aim).max() <= 1:
+        if best is not None and best.worst <= aim:
             return best
         if settled(enough):
             break

@@ -1,9 +1,10 @@
 """Quadrature rules for one variable. Each puts its nodes on a new leading axis."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 from scipy import special
@@ -29,10 +30,10 @@ class Rule:
     depth: Array | float = 0.0  # log tail probability, as a share of the furthest that is usable
 
 
-@runtime_checkable
-class OwnNodes(Protocol):
+class OwnNodes(ABC):
     """A distribution that was tabulated, and so has a rule already."""
 
+    @abstractmethod
     def rule(self, level: int, rank: int) -> Rule: ...
 
 

@@ -1,5 +1,7 @@
 """A part's sources at given uniform scores."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from bayesspec.arrays import Array
@@ -32,9 +34,7 @@ def sample(
 def rough_sample(part: Part, count: int = 96) -> Array:
     """The expression at a few evenly scattered points: enough to tell where its bulk is."""
     values: dict[str, Array] = {}
-    rng = np.random.default_rng(0)
-    for source in part.sources:
-        u = rng.permutation((np.arange(count) + 0.5) / count)
+    for source, u in zip(part.sources, _shuffled(len(part.sources), count), strict=True):
         if isinstance(source, Cells):
             values |= {
                 name: x[source.log_weights.argmax(axis=0), None]
@@ -46,6 +46,12 @@ def rough_sample(part: Part, count: int = 96) -> Array:
         elif isinstance(source, Draw):
             values |= sample(source, values, u)[0]
     return evaluate(part.expr, values) + np.zeros((count, 1, part.batch, part.width))
+
+
+@lru_cache(maxsize=8)
+def _shuffled(sources: int, count: int) -> list[Array]:
+    rng = np.random.default_rng(0)
+    return [rng.permutation((np.arange(count) + 0.5) / count) for _ in range(sources)]
 
 
 def _inverse(weights: Array, u: Array) -> Array:

@@ -42,7 +42,10 @@ class Shape:
             return found.values[is_top.argmax(axis=0)]
         if self._formula_mode is not None:
             return self._formula_mode
-        approximation, chart = law.approximation, self._chart
+        approximation = law.approximation
+        if approximation.centre is not None:
+            return approximation.centre
+        chart = self._chart
         if law.discrete:
             near = np.round(chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
             best = approximation.measure(near, density=True)[1].argmax(axis=0)
@@ -65,6 +68,8 @@ class Shape:
             ends = family_region(law.closed, mode, law.known_quantiles(central), level)
             if ends is not None:
                 return ends
+        if law.approximation.centre is not None:
+            return law.known_quantiles(central)[::2]
         mass = law.approximation.continuous_mass
         left = (level - (1 - mass)) / np.maximum(mass, 1e-300)
         if not np.any(left > 0):

@@ -5,11 +5,12 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.special import sici
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, clipped
 from bayesspec.posterior.roots import unit_root
 
 _LONGEST_BY_MATRIX = 96
 _SERIAL_MULTIPLICATIONS = 200_000
+_BOTH_ENDS = np.arange(2)
 
 # From the value and two derivatives at each end of [0, 1] to a quintic's coefficients.
 _HERMITE = np.array(
@@ -22,6 +23,8 @@ _HERMITE = np.array(
         [0, 0, 0, 0.5, -1, 0.5],
     ]
 )
+_SLOPES = _HERMITE[:, 1:] * np.arange(1, 6)
+_BOTH = np.stack([_HERMITE, np.pad(_SLOPES, ((0, 0), (0, 1)))], axis=-1)
 
 
 class SincLines:
@@ -38,11 +41,12 @@ class SincLines:
         self._table = _tabulate(values / np.where(totals > 0, totals, 1), knots).reshape(-1, 3)
 
     def cdf(self, line: Array, t: Array) -> Array:
-        coefficients, s = self._quintic(line, t)
-        inside = coefficients[5]
-        for power in range(4, -1, -1):
-            inside = inside * s + coefficients[power]
-        return np.where(t <= 0, 0.0, np.where(t >= self._last, 1.0, np.clip(inside, 0, 1)))
+        return self._as_cdf(_horner(*self._quintic(line, t, _HERMITE)), t)
+
+    def curves(self, line: Array, t: Array) -> tuple[Array, Array]:
+        """`cdf` and `pdf`."""
+        value, slope = _horner(*self._quintic(line, t, _BOTH))
+        return self._as_cdf(value, t), np.maximum(self._as_density(slope, t), 0)
 
     def sf(self, line: Array, t: Array) -> Array:
         return 1 - self.cdf(line, t)
@@ -52,18 +56,20 @@ class SincLines:
 
     def interpolant(self, line: Array, t: Array) -> Array:
         """The pdf with its negative ripples kept, so that they cancel in a sum over lines."""
-        coefficients, s = self._quintic(line, t)
-        inside = 5 * coefficients[5]
-        for power in range(4, 0, -1):
-            inside = inside * s + power * coefficients[power]
-        return np.where((t < 0) | (t > self._last), 0.0, inside * self._knots)
+        return self._as_density(_horner(*self._quintic(line, t, _SLOPES)), t)
+
+    def _as_cdf(self, value: Array, t: Array) -> Array:
+        return clipped(value, t >= self._last, t > 0)
+
+    def _as_density(self, slope: Array, t: Array) -> Array:
+        return np.where((t < 0) | (t > self._last), 0.0, slope * self._knots)
 
     def quantile(self, line: Array, p: Array) -> Array:
         """By Newton's method on the quintic between the two knots that hold p."""
         first = line * (knots := (self._last + 1) * self._knots)
         after = np.searchsorted(self._ranks, 2 * line + p) - first
         knot = np.minimum(np.maximum(after - 1, 0), knots - self._knots - 1)
-        coefficients = self._quintic(line, knot / self._knots)[0]
+        coefficients = self._quintic(line, knot / self._knots, _HERMITE)[0]
         coefficients[0] -= p
         return (knot + unit_root(coefficients)[0]) / self._knots
 
@@ -73,12 +79,20 @@ class SincLines:
         cdf = self._table[:, 0].reshape(-1, (self._last + 1) * self._knots).clip(0, 1)
         return (np.maximum.accumulate(cdf, axis=1) + 2 * np.arange(len(cdf))[:, None]).ravel()
 
-    def _quintic(self, line: Array, t: Array) -> tuple[Array, Array]:
+    def _quintic(self, line: Array, t: Array, basis: Array) -> tuple[Array, Array]:
         position = np.fmin(np.fmax(t, 0), self._last) * self._knots
         knot = position.astype(np.intp)
         row = line * ((self._last + 1) * self._knots) + knot
-        ends = self._table.take(row.reshape(-1, 1) + np.arange(2), axis=0).reshape(-1, 6)
-        return serial_product(ends, _HERMITE).T.reshape(6, *row.shape), position - knot
+        ends = self._table.take(row.reshape(-1, 1) + _BOTH_ENDS, axis=0).reshape(-1, 6)
+        coefficients = serial_product(ends, basis.reshape(6, -1)).T
+        return coefficients.reshape(*basis.shape[1:], *row.shape), position - knot
+
+
+def _horner(coefficients: Array, x: Array) -> Array:
+    value: Array = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        value = value * x + coefficient
+    return value
 
 
 def serial_product(left: Array, right: Array) -> Array:

@@ -11,7 +11,7 @@ from bayesspec.arrays import Array
 from bayesspec.expressions.evaluate import Values
 from bayesspec.expressions.kinks import denominator, switches
 from bayesspec.expressions.ranges import Range
-from bayesspec.expressions.tree import Call, Constant, Expr, Name, number, walk
+from bayesspec.expressions.tree import Call, Constant, Expr, Name, walk
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
 from bayesspec.model.support import support
@@ -262,18 +262,19 @@ class Part:
         return values
 
 
-def coordinate_of(part: Part) -> tuple[Integrated, int, Bijection] | None:
-    expr, source, element = part.expr, part.sources[-1] if part.sources else None, 0.0
+def coordinate_of(part: Part) -> tuple[Integrated, list[int], Bijection] | None:
+    """The grid, its columns and their map, if each element is one of its coordinates."""
+    expr, source, elements = part.expr, part.sources[-1] if part.sources else None, [0]
     if not isinstance(source, Integrated) or not all(
         isinstance(s, Cells) for s in part.sources[:-1]
     ):
         return None
     match expr:
         case Call(op="take", args=(whole, Constant() as position)):
-            expr, element = whole, number(position) or 0.0
+            expr, elements = whole, position.value.ravel().astype(int).tolist()
     if not isinstance(expr, Name) or expr.name not in source.step.coordinates:
         return None
-    if part.width > 1:
+    if part.width != len(elements):
         raise TooWide
     first, bijection = source.step.coordinates[expr.name]
-    return source, first + int(element), bijection.element(int(element))
+    return source, [first + k for k in elements], bijection.element(np.array(elements))

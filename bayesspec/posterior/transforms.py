@@ -59,9 +59,9 @@ class Bijection:
             if end:
                 yield sign, sign * float(self.coordinate(end - sign * NEAREST * abs(end)))
 
-    def element(self, position: int) -> Bijection:
+    def element(self, position: Array | int) -> Bijection:
         lower, upper = (
-            None if end is None else np.ravel(end)[position % np.size(end)]
+            None if end is None else end.take(position, mode="wrap")
             for end in (self.lower, self.upper)
         )
         return Bijection(lower, upper)

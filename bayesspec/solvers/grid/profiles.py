@@ -83,10 +83,8 @@ class Profiles:
         depths = DEPTHS[: self._density.affordable(0.01, 4, len(DEPTHS))]
         rays = []
         for direction, horizon in enumerate(self._horizons):
-            distances = horizon.distances(depths)
-            points = np.tile(self._mode.point, (len(distances), 1))
-            points[:, direction // 2] = horizon.origin + horizon.sign * distances
-            rays.append(points)
+            is_moved = np.arange(self._density.dimension) == direction // 2
+            rays.append(np.where(is_moved, horizon.positions(depths)[:, None], self._mode.point))
         logs = np.split(self._density(np.concatenate(rays)), np.cumsum([len(r) for r in rays])[:-1])
         peak = self._mode.log_density
         return [h.tail(i // 2, rays[i], logs[i], peak=peak) for i, h in enumerate(self._horizons)]

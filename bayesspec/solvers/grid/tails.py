@@ -124,16 +124,21 @@ class Horizon:
         distances = self.extent * np.exp(depths)
         return distances[distances <= PLAIN_RANGE]
 
+    def positions(self, depths: Array) -> Array:
+        return self.origin + self.sign * self.distances(depths)
+
+    def depths(self, positions: Array) -> Array:
+        distances = np.abs(positions - self.origin)
+        return distances - self.extent if self.logarithmic else np.log(distances / self.extent)
+
     def tail(
         self, coordinate: int, points: Array, logs: Array, slack: float = 1e-5, peak: float = np.inf
     ) -> Tail:
         """The tail through points at which the coordinate's log density is `logs`."""
-        distances = np.abs(points[:, coordinate] - self.origin)
-        if self.logarithmic:
-            depths, heights = distances - self.extent, logs
-        else:
-            depths, heights = np.log(distances / self.extent), logs + np.log(distances)
-        return Tail(coordinate, self.sign, points, depths.round(6), heights, slack, peak=peak)
+        positions = points[:, coordinate]
+        heights = logs if self.logarithmic else logs + np.log(np.abs(positions - self.origin))
+        depths = self.depths(positions).round(6)
+        return Tail(coordinate, self.sign, points, depths, heights, slack, peak=peak)
 
 
 class Probes:

@@ -1,6 +1,7 @@
 """One coordinate's distribution: the lines' densities, added up on a line of its own."""
 
 from collections.abc import Callable
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -49,9 +50,11 @@ class Projection:
     def cdf(self, u: Array) -> Array:
         return self.weight * self._sinc.cdf(_FIRST, self._steps(u))
 
-    def pdf(self, u: Array) -> Array:
-        return self.weight * self._sinc.pdf(_FIRST, self._steps(u)) / self._step_length(u)
+    def curves(self, u: Array) -> tuple[Array, Array]:
+        cdf, pdf = self._sinc.curves(_FIRST, self._steps(u))
+        return self.weight * cdf, self.weight * pdf / self._step_length(u)
 
+    @cached_property
     def ripple(self) -> float:
         """The size of the shortest waves; the still shorter ones that are lost are smaller."""
         waves = np.exp(1j * _TOP_WAVES[:, None] * np.arange(len(self.masses)))
@@ -95,10 +98,14 @@ class LatticeMarginal(Marginal):
         return np.asarray(sum(part.weight - part.cdf(u) for part in self.projections))
 
     def pdf(self, u: Array) -> Array:
-        return np.asarray(sum(part.pdf(u) for part in self.projections))
+        return self.curves(u)[1]
+
+    def curves(self, u: Array) -> tuple[Array, Array]:
+        cdfs, pdfs = zip(*[part.curves(u) for part in self.projections], strict=True)
+        return np.minimum(reduce(np.add, cdfs), 1), reduce(np.add, pdfs)
 
     def cdf_error(self, u: Array) -> Array:
         return np.full(np.shape(u), self.error)
 
     def ripple(self) -> float:
-        return sum(part.ripple() for part in self.projections)
+        return sum(part.ripple for part in self.projections)

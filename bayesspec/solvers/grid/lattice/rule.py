@@ -152,8 +152,7 @@ class Comparison:
 
     def _quantile_error(self, coordinate: int) -> float:
         fine, coarse = self._fine.marginal(coordinate), self._coarse.marginal(coordinate)
-        probes = np.sort(np.append(fine.edges, (fine.edges[1:] + fine.edges[:-1]) / 2))
-        cdf = fine.cdf(probes)
+        probes, cdf = fine.table
         change = float(np.abs(cdf - coarse.cdf(probes)).max())
         # The change is mostly the coarse rule's error. The ripples show how much of it is left.
         ripple = fine.ripple()

@@ -11,6 +11,7 @@ from bayesspec.solvers.grid.target import Density, spread_evenly
 DEPTH = 720.0  # of log density below the peak, past which a double holds nothing
 
 _STANDARD_EDGES = np.array([0, 1.5, 3, 4.5, 7, 11, 18, 30, 50, 90, 160, 300, 450])
+_FINER_EDGES = np.array([0.5, 1, 2, 2.5, 3.7])  # which spare a cheap density a round of splitting
 _WIDEST_LOG_SCALE = 1.5  # functions of a parameter vary this fast in its log, whatever the density
 _ROUNDING_STARTS = 30.0  # about here a logit's parameter rounds to its bound
 
@@ -70,9 +71,9 @@ class Axis:
             ends.append(self.to_v(np.array(line.start - DEPTH / line.slope)))
         low, high = min(ends), max(ends)
         starts = self.to_v(np.array([line.start for line in self._extensions]))
-        edges = np.concatenate(
-            [-_STANDARD_EDGES, _STANDARD_EDGES, starts, self._kinks(v, logs), *self._other_peaks()]
-        )
+        is_cheap = self.density.affordable(1e-3, 0, 500) == 500
+        usual = np.concatenate([_STANDARD_EDGES, _FINER_EDGES]) if is_cheap else _STANDARD_EDGES
+        edges = np.concatenate([-usual, usual, starts, self._kinks(v, logs), *self._other_peaks()])
         edges = np.union1d(edges[(edges > low) & (edges < high)], [low, high])
         return edges[np.append(np.diff(edges) > 4 * self.blur(edges[1:]), True)]
 

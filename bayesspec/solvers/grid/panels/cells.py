@@ -1,6 +1,6 @@
 """The interpolant, integrated over cells in each of which it varies little."""
 
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
@@ -10,7 +10,16 @@ from bayesspec.posterior.grid import Lines, Marginal
 from bayesspec.solvers.grid.panels.axis import DEPTH, Axis
 from bayesspec.solvers.grid.panels.chebyshev import Panels, log_cosh
 
+
+@cache
+def _legendre(count: int) -> tuple[Array, Array]:
+    points, weights = leggauss(count)
+    return (points + 1) / 2, weights / 2
+
+
 _CELL_POINTS = 10
+_FRACTIONS, _SHARES = _legendre(_CELL_POINTS)
+_FRACTIONS_AND_END = np.append(_FRACTIONS, 1)
 
 
 class Cells(Marginal):
@@ -21,7 +30,7 @@ class Cells(Marginal):
         self.panels = panels
         self.cuts = _cuts(panels)
         self._panel = panels.locate(self.cuts[:-1])
-        self.positions, masses = self.quadrature(self.cuts[:-1], self.cuts[1:], _CELL_POINTS)
+        self.positions, masses = self.quadrature(self.cuts, _CELL_POINTS)
         self._total = masses.sum()
         self.weights = masses / self._total
         self.masses = self.weights.sum(axis=1)
@@ -33,28 +42,39 @@ class Cells(Marginal):
         self._error_below, self._error_above = _sums_from_each_end(self.errors * self.masses)
         self.mass_error = float(self._error_below[-1]) + self.unseen
 
-    def quadrature(self, lows: Array, highs: Array, count: int) -> tuple[Array, Array]:
-        """Gauss-Legendre positions and masses, on a new last axis, of parts of cells."""
+    def quadrature(self, cuts: Array, count: int) -> tuple[Array, Array]:
+        """Gauss-Legendre positions and masses, in a row for each cell or part of one."""
         fractions, shares = _legendre(count)
-        widths = (highs - lows)[..., None]
-        v = lows[..., None] + widths * fractions
-        logs = self.panels.interpolate(self.panels.locate((lows + highs) / 2)[..., None], v)
+        lows, highs = cuts[:-1, None], cuts[1:, None]
+        v = lows + (widths := highs - lows) * fractions
+        logs = self.panels.interpolate(self.panels.locate((lows + highs) / 2), v)
         return v, np.exp(logs + log_cosh(v)) * widths * shares
 
+    @cached_property
+    def table(self) -> tuple[Array, Array]:
+        weights = self.weights.ravel()
+        return self.axis.to_u(self.positions.ravel()), weights.cumsum() - weights / 2
+
     def cdf(self, u: Array) -> Array:
+        return self.curves(u)[0]
+
+    def curves(self, u: Array) -> tuple[Array, Array]:
         v, cell = self._locate(u)
-        return np.minimum(self.below[cell] + self._between(self.cuts[cell], v), 1)
+        part, log = self._reaching(v, cell, self.cuts[cell])
+        return np.minimum(self.below[cell] + part, 1), self._density(u, log)
 
     def sf(self, u: Array) -> Array:
         v, cell = self._locate(u)
-        part = self._between(v, self.cuts[cell + 1])
-        return np.minimum(self.above[cell + 1] + part, 1)
+        part = self._reaching(v, cell, self.cuts[cell + 1])[0]
+        return np.minimum(self.above[cell + 1] - part, 1)
 
     def pdf(self, u: Array) -> Array:
         v, cell = self._locate(u)
-        heights = np.exp(self.panels.interpolate(self._panel[cell], v))
+        return self._density(u, self.panels.interpolate(self._panel[cell], v))
+
+    def _density(self, u: Array, log: Array) -> Array:
         inside = (u >= self.edges[0]) & (u <= self.edges[-1])
-        return np.where(inside, heights / (self._total * self.axis.scale), 0.0)
+        return np.where(inside, np.exp(log) / (self._total * self.axis.scale), 0.0)
 
     def cdf_error(self, u: Array) -> Array:
         v, cell = self._locate(u)
@@ -65,11 +85,15 @@ class Cells(Marginal):
 
     def _locate(self, u: Array) -> tuple[Array, Array]:
         v = np.minimum(np.maximum(self.axis.to_v(u), self.cuts[0]), self.cuts[-1])
-        return np.asarray(v), np.searchsorted(self.cuts[1:-1], v, side="right")
+        return np.asarray(v), self.cuts[1:-1].searchsorted(v, side="right")
 
-    def _between(self, lows: Array, highs: Array) -> Array:
-        masses = self.quadrature(np.asarray(lows), np.asarray(highs), _CELL_POINTS)[1]
-        return masses.sum(axis=-1) / self._total
+    def _reaching(self, v: Array, cell: Array, start: Array) -> tuple[Array, Array]:
+        """The integral from an end of its cell to each v, and the log density there."""
+        width = v - start
+        positions = start[..., None] + width[..., None] * _FRACTIONS_AND_END
+        logs = self.panels.interpolate(self._panel[cell][..., None], positions)
+        heights = np.exp(logs + log_cosh(positions))[..., :-1]
+        return np.vecdot(heights, _SHARES) * (width / self._total), logs[..., -1]
 
 
 class OnlyLine(Lines):
@@ -93,14 +117,10 @@ class OnlyLine(Lines):
         return self._marginal.pdf(t + np.zeros_like(line))
 
 
-@cache
-def _legendre(count: int) -> tuple[Array, Array]:
-    points, weights = leggauss(count)
-    return (points + 1) / 2, weights / 2
-
-
 def _sums_from_each_end(values: Array) -> tuple[Array, Array]:
-    return np.append(0, np.cumsum(values)), np.append(np.cumsum(values[::-1])[::-1], 0)
+    below, above = np.zeros((2, len(values) + 1))
+    below[1:], above[-2::-1] = values.cumsum(), values[::-1].cumsum()
+    return below, above
 
 
 def _cuts(panels: Panels) -> Array:

@@ -20,7 +20,7 @@ FRACTIONS = (1 - np.cos(np.linspace(0, np.pi, POINTS))) / 2  # Lobatto points on
 
 _TO_COEFFICIENTS = np.linalg.inv(chebvander(2 * FRACTIONS - 1, POINTS - 1)).T
 _SHARES = np.gradient(FRACTIONS) / np.gradient(FRACTIONS).sum()
-_DEGREES, _FEW = np.arange(POINTS), 150
+_DEGREES, _FEW = np.arange(float(POINTS)), 250
 _MOST_ROUNDS = 60
 _TAIL_ROUNDS = 6
 _TAIL_GOAL = 1e-5
@@ -44,7 +44,7 @@ class Panels:
         return self.lows[:, None] + (self.highs - self.lows)[:, None] * FRACTIONS
 
     def locate(self, v: Array) -> Array:
-        return np.maximum(np.searchsorted(self.lows, v, side="right") - 1, 0)
+        return self.lows[1:].searchsorted(v, side="right")
 
     def interpolate(self, panel: Array, v: Array) -> Array:
         """`panel` broadcasts with `v`."""
@@ -52,7 +52,7 @@ class Panels:
         twice_x = (v - low) * (4 / (high - low)) - 2
         if twice_x.size < _FEW:  # Clenshaw's recurrence would be all overhead
             angles = np.arccos(clipped(twice_x / 2, -1, 1))[..., None] * _DEGREES
-            return (self.coefficients[panel] * np.cos(angles)).sum(axis=-1)
+            return np.asarray(np.vecdot(self.coefficients[panel], np.cos(angles)))
         coefficients = self.coefficients.T[:, panel]
         current, previous = coefficients[-1], 0.0
         for coefficient in coefficients[-2:0:-1]:

@@ -20,7 +20,7 @@ def gauss_nodes(cells: Cells, emphasis: Array, level: int) -> tuple[Nodes, Nodes
     """A coarse rule and a fine one. A cell matters exp(`emphasis`) times as much as its mass."""
     pieces = _pieces(cells, emphasis, level)
     cuts = np.union1d(pieces, cells.cuts[(cells.cuts > pieces[0]) & (cells.cuts < pieces[-1])])
-    v, masses = cells.quadrature(cuts[:-1], cuts[1:], _MEASURE_POINTS)
+    v, masses = cells.quadrature(cuts, _MEASURE_POINTS)
     firsts = np.searchsorted(cuts, pieces[:-1]) * _MEASURE_POINTS
     lows, totals, jacobi = _lanczos(v.ravel(), masses.ravel(), firsts, _ORDER)
 

@@ -83,7 +83,7 @@ class PanelGrid(Grid):
         spans = np.gradient(v) if len(v) > 1 else np.ones(1)
         log_masses = np.log(cells.masses[chosen] / np.diff(cells.cuts)[chosen] * spans)
         bulk = axis.to_u(v[log_masses > log_masses.max() - 4])
-        tails = tails_past(axis.density, np.append(bulk, axis.scan.kinks), axis.top)
+        tails = tails_past(axis.density, axis.scan, bulk, axis.top)
         return Probes(axis.to_u(v)[:, None], tails), v, log_masses, cells.errors[chosen]
 
     def widened(self, sizes: Sizes) -> tuple[Grid, Array]:

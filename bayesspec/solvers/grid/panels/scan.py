@@ -1,6 +1,6 @@
 """Finding the mass on a line: a wide scan, then a zoom on each of its local maxima."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Scan:
     widths: Array  # of each peak, about one sd
     log_masses: Array  # of each peak, roughly
     kinks: Array  # those the target knows, and walls found beside a peak
+    tails: list[Tail]
 
 
 def scan(density: Density) -> Scan:
@@ -36,7 +37,7 @@ def scan(density: Density) -> Scan:
     logarithmic = target.logarithmic[0]
     kinks = np.unique(target.kinks[np.abs(target.kinks) <= density.range[0]])
     horizons = horizons_past(density, kinks)
-    probes = [h.origin + h.sign * h.distances(DEPTHS) for h in horizons]
+    probes = [horizon.positions(DEPTHS) for horizon in horizons]
     positions = np.unique(np.concatenate([_first_positions(density, kinks), *probes]))
     logs = density(positions[:, None])
     if logs.max() == -np.inf:
@@ -44,8 +45,11 @@ def scan(density: Density) -> Scan:
         logs = density(positions[:, None])
     if logs.max() == -np.inf:
         raise impossible()
-    for horizon, probe in zip(horizons, probes, strict=True):
-        tail = horizon.tail(0, probe[:, None], logs[np.searchsorted(positions, probe)])
+    tails = [
+        horizon.tail(0, probe[:, None], logs[positions.searchsorted(probe)])
+        for horizon, probe in zip(horizons, probes, strict=True)
+    ]
+    for tail in tails:
         if tail.is_improper():
             raise tail.refusal(target)
 
@@ -68,6 +72,7 @@ def scan(density: Density) -> Scan:
         widths[order],
         log_masses[order],
         np.union1d(kinks, walls),
+        tails,
     )
 
 
@@ -77,12 +82,16 @@ def horizons_past(density: Density, others: Array) -> list[Horizon]:
     return [Horizon.past(known, starts[0], sign, density.target.logarithmic[0]) for sign in (-1, 1)]
 
 
-def tails_past(density: Density, others: Array, peak: float) -> list[Tail]:
-    """The two tails, beyond the starts and these other positions."""
-    horizons = horizons_past(density, others)
-    probes = [(h.origin + h.sign * h.distances(DEPTHS))[:, None] for h in horizons]
-    logs = np.split(density(np.concatenate(probes)), [len(probes[0])])
-    return [h.tail(0, p, own, peak=peak) for h, p, own in zip(horizons, probes, logs, strict=True)]
+def tails_past(density: Density, scan: Scan, bulk: Array, peak: float) -> list[Tail]:
+    """The two tails, beyond the starts, the kinks and the bulk: the scan's, if those are."""
+    tails = []
+    known = np.concatenate([bulk, scan.kinks])
+    for horizon, tail in zip(horizons_past(density, known), scan.tails, strict=True):
+        if not np.count_nonzero(horizon.depths(tail.points[:1, 0]) > DEPTHS[0] / 2):
+            probes = horizon.positions(DEPTHS)[:, None]
+            tail = horizon.tail(0, probes, density(probes))
+        tails.append(replace(tail, peak=peak))
+    return tails
 
 
 def resolution(positions: Array, logarithmic: bool) -> Array:
