@@ -10,7 +10,7 @@ from scipy import special
 
 from bayesspec.arrays import Array, clipped
 from bayesspec.posterior.blends import Blend
-from bayesspec.posterior.chart import Chart, invert, probit
+from bayesspec.posterior.chart import NEIGHBOURS, Chart, invert, probit
 from bayesspec.posterior.cloud import mean_of
 from bayesspec.posterior.pieces import Atoms, Piece
 from bayesspec.posterior.roots import gather, joined
@@ -57,6 +57,20 @@ class Approximation:
         """As for a piece."""
         centre = self.pieces[0].centre() if len(self.pieces) == 1 else None
         return None if centre is None else centre + np.zeros(self.shape)
+
+    @cached_property
+    def only_top(self) -> tuple[Array, Array] | None:
+        """Three points round the peak, with their log densities, if it is sure to have no other."""
+        x = self.pieces[0].around_peaks() if len(self.pieces) == 1 else None
+        if x is None:
+            return None
+        logs = self.log_density(x := x + np.zeros(self.shape))
+        peak = logs.argmax(axis=0)[None]
+        is_climb = np.arange(1, len(x))[:, None, None] <= peak
+        is_sound = np.where(is_climb, logs[1:] > logs[:-1], logs[1:] < logs[:-1])
+        if not (is_sound.all() and is_climb[0].all()) or is_climb[-1].any():
+            return None
+        return gather(x, peak + NEIGHBOURS), gather(logs, peak + NEIGHBOURS)
 
     def rough_quantiles(self, scores: Array) -> Array | None:
         """As for a piece."""

@@ -12,6 +12,8 @@ from bayesspec.posterior.cloud import Cloud, mean_of
 from bayesspec.posterior.grid import REPLICATES
 from bayesspec.posterior.pieces import Atoms, Piece, atoms_at
 
+MOST_STEPS = 24
+
 
 class Blend(Piece):
     def __init__(self, cloud: Cloud, dist: Distribution) -> None:
@@ -57,6 +59,16 @@ class NormalBlend(Blend):
 
     def density(self, x: Array) -> Array:
         return self._density(self._gaps(x))
+
+    def around_peaks(self) -> Array | None:
+        """Every peak lies among the means, and none is narrower than the narrowest bell."""
+        low, high = self._means.min(axis=(0, -1)), self._means.max(axis=(0, -1))
+        finest = 0.4 / self._rates.max(axis=(0, -1))  # just over half an sd
+        if not (steps := ((high - low) / finest).max()) < MOST_STEPS:
+            return None
+        count = math.ceil(steps) + 1
+        step = np.maximum((high - low) / count, finest / 4)
+        return np.asarray(low + step * np.arange(-1, count + 2)[:, None, None])
 
     def _gaps(self, x: Array) -> Array:
         gaps = self._means - x[..., None]

@@ -42,6 +42,10 @@ class Piece(ABC):
         """A point from which its density is known to fall alike on both sides."""
         return None
 
+    def around_peaks(self) -> Array | None:
+        """Ascending points, if it is smooth on the whole line and can have no peak that these miss."""
+        return None
+
     def rough_quantiles(self, scores: Array) -> Array | None:
         """At these normal scores, if it has them to hand."""
         return None

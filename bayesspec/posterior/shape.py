@@ -45,16 +45,16 @@ class Shape:
         approximation = law.approximation
         if approximation.centre is not None:
             return approximation.centre
-        chart = self._chart
         if law.discrete:
-            near = np.round(chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
+            near = np.round(self._chart.mode(1e-6)) + np.arange(-8, 9)[:, None, None]
             best = approximation.measure(near, density=True)[1].argmax(axis=0)
             return np.take_along_axis(near, best[None], 0)[0]
         tolerance = min(law.resolution, 1e-3)
-        top = None if approximation.atoms or chart.ripple else chart.round_top()
+        if not (top := approximation.only_top) and not (approximation.atoms or self._chart.ripple):
+            top = self._chart.round_top()
         if top and (peak := summit(approximation.log_density, *top, tolerance)) is not None:
             return peak
-        peak = np.where(chart.is_flat(), np.nan, chart.mode(tolerance))
+        peak = np.where(self._chart.is_flat(), np.nan, self._chart.mode(tolerance))
         if not approximation.atoms:
             return peak
         values, chances = (np.stack(column) for column in zip(*approximation.atoms, strict=True))
@@ -74,7 +74,7 @@ class Shape:
         left = (level - (1 - mass)) / np.maximum(mass, 1e-300)
         if not np.any(left > 0):
             return np.empty((0, *law.shape))
-        is_peaked = not law.atoms and self._chart.has_one_peak()
+        is_peaked = law.approximation.only_top or (not law.atoms and self._chart.has_one_peak())
         if is_peaked and (ends := self._interval(law.known_quantiles(central), level)) is not None:
             return ends
         return np.where(left > 0, self._chart.region(np.maximum(left, 1e-9), self._goal), np.nan)
@@ -90,7 +90,7 @@ class Shape:
             guess = median + 2 * scale * probit(p) / probit((1 + p) / 2)
             found = law.approximation.polished(p, guess, scale, 10 * self._goal, low, high)
             return None if found is None else np.array([low, found.quantiles[0]])
-        if not self._chart.fades(level):
+        if not (law.approximation.only_top or self._chart.fades(level)):
             return None
         curves = law.approximation.curves
         return levelled(curves, between(low, high), central, self.mode, level, self._goal)

@@ -15,7 +15,7 @@ from bayesspec.expressions.tree import Call, Constant, Expr, Name, walk
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
 from bayesspec.model.support import support
-from bayesspec.posterior.condensed import condensed, first_order
+from bayesspec.posterior.condensed import Condensed, first_order
 from bayesspec.posterior.grid import Grid, Nodes
 from bayesspec.posterior.limits import TooFine, TooWide
 from bayesspec.posterior.steps import OnGrid
@@ -106,10 +106,9 @@ class Integrated:
 
     def condensed(self, level: int, groups: int) -> Nodes:
         order = first_order(groups, self.grid.tolerance)
-        key = self.grid, "condensed", order, level
-        if key not in self.step.made:
-            self.step.made[key] = condensed(self.nodes(0), *self.centre_and_axes, order, level)
-        return self.step.made[key]
+        if (key := (self.grid, order)) not in self.step.condensed:
+            self.step.condensed[key] = Condensed(self.nodes(0), *self.centre_and_axes, order)
+        return self.step.condensed[key].nodes(level)
 
     def at(self, points: Array) -> dict[str, Array]:
         """The values at points shaped (..., probe, batch, 1, d)."""
@@ -130,7 +129,7 @@ class Integrated:
     def innermost(self, points: Array) -> int:
         """Which of some points is nearest to the mean."""
         centre, axes = self.centre_and_axes
-        return int((np.abs(points - centre) @ (1 / np.diag(axes))).argmin())
+        return int((np.abs(points - centre) @ (1 / axes.diagonal())).argmin())
 
     def across(self, axis: int) -> Array:
         """The mean point, between two that lie a standard deviation off along one of its lines."""

@@ -12,7 +12,8 @@ from bayesspec.expressions.ranges import Range
 from bayesspec.expressions.tree import Expr
 from bayesspec.families import Distribution
 from bayesspec.model.ir import Dist
-from bayesspec.posterior.grid import Grid, Nodes
+from bayesspec.posterior.condensed import Condensed
+from bayesspec.posterior.grid import Grid
 from bayesspec.posterior.limits import Stragglers
 from bayesspec.posterior.network import Network
 from bayesspec.posterior.transforms import Bijection
@@ -97,7 +98,7 @@ class OnGrid:
     led_by: Callable[[str], OnGrid | None]
     # The same density with some unknowns held within intervals; None where it has no mass.
     restricted: Callable[[Mapping[str, Range]], Grid | None]
-    made: dict[tuple[object, ...], Nodes] = field(default_factory=dict)
+    condensed: dict[tuple[Grid, int], Condensed] = field(default_factory=dict)
     placed: dict[tuple[int, int], tuple[Array, dict[str, Array]]] = field(default_factory=dict)
     spreads: dict[Grid, tuple[Array, Array]] = field(default_factory=dict)
 

@@ -8,6 +8,7 @@ group by group, so the work is linear in their number.
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -168,15 +169,16 @@ class LinearNormal(Block, Gaussian):
         pivots, left = eliminated(_of_groups(built), len(self.layout.local), whole_pivots=False)
         scaled = [(rows.shared.mT, scale) for rows, scale in built if rows.shared is not None]
         scaled += [(row.entries, scale) for row, scale in left]
-        blocks = [block if scale is UNSCALED else block * scale for block, scale in scaled]
-        lead = common_lead(blocks) or (1,)
-        count = sum(block.shape[-1] for block in blocks)
+        lead, start = common_lead(chain(*scaled)) or (1,), 0
+        count = sum([block.shape[-1] for block, _ in scaled])
         matrix = np.zeros((*lead, width, max(width, count + len(flat))))
+        for block, scale in scaled:
+            np.multiply(block, scale, out=matrix[..., start : (start := start + block.shape[-1])])
         # A flat prior is a row of zeros, which keeps each proper prior on the diagonal.
-        places, start = np.delete(np.arange(matrix.shape[-1]), flat) if flat else None, 0
-        for block in blocks:
-            own = slice(start, start := start + block.shape[-1])
-            matrix[..., own if places is None else places[own]] = block
+        if flat:
+            places = np.delete(np.arange(matrix.shape[-1]), flat)[:count]
+            matrix[..., places] = matrix[..., :count].copy()
+            matrix[..., flat] = 0
         factored = np.linalg.qr(matrix.mT, mode="raw")[0][..., :width].mT
         return _Solved(factored, pivots, counts, built)
 

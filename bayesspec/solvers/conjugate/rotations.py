@@ -57,8 +57,8 @@ def eliminated(
         if not involved:
             found = pivot.entries * weight if whole_pivots else np.abs(pivot.first * weight)
         for position, (row, scale) in enumerate(involved, 1):
-            a, heavy, light = pivot.first, pivot.first * weight, row.first * scale
-            found = radius = np.sqrt(np.square(heavy) + np.square(light))
+            a, b = pivot.first, row.first
+            found = radius = np.sqrt(np.square(a * weight) + np.square(b * scale))
             if row.has_gaps and not radius.all():  # there the two rows stay as they are
                 a, radius = np.where(radius == 0, 1, a), np.where(radius == 0, weight, radius)
             share = weight / radius
@@ -67,7 +67,7 @@ def eliminated(
             if whole_pivots or position < len(involved):
                 # An overflow must show, or it would leave a row of zeros as if there had been none.
                 found = np.where(radius < np.inf, a * share * weight, np.nan) * pivot.entries
-                found = found + (light / radius * scale) * row.entries
+                found = found + (b * scale / radius * scale) * row.entries
             if position < len(involved):
                 pivot, weight = Row(found), UNSCALED
         pivots.append(found)

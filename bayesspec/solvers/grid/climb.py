@@ -79,9 +79,12 @@ def separations(points: Array, centres: Array, bases: Array) -> Array:
 
 
 def _overtaken(state: Climbers) -> Array:
-    rank = np.argsort(np.argsort(-state.logs, kind="stable"))
+    rank = (-state.logs).argsort(kind="stable").argsort()
     apart = separations(state.points, state.points, state.bases)
-    close = (np.maximum(apart, apart.T) < 1) | ((apart < 1.5) & state.converged[:, None])
+    # Further off, one is on a peak's own slope if it is as high as the curvature says.
+    drops = state.logs[:, None] - state.logs
+    on_slope = (apart < 1.5) | ((apart < 3) & (np.abs(2 * drops / apart**2 - 1) < 0.3))
+    close = (np.maximum(apart, apart.T) < 1) | (on_slope & state.converged[:, None])
     return (close & (rank[:, None] < rank)).any(axis=0)
 
 

@@ -40,7 +40,7 @@ class Ladder:
         self.emphasis = emphasis or (self._outskirts.emphasis if self._outskirts.exist else None)
         self._made = 0
 
-        batch = density.affordable(4e-4, 0, 1000)
+        batch = density.affordable(1.2e-3, 0, 1000)
         bounds = np.where(density.logarithmic, 1e7, density.range)
         # A light mode need only be filled down to the heaviest one's floor.
         heaviest = territories.modes[0]

@@ -71,7 +71,8 @@ class Filler:
         wanted = _distinct(keys.pack(seeds))
         # Most seeds prove to hold mass, so their neighbours may as well share their call.
         if (2 * seeds.shape[1] + 1) * len(wanted) <= limit:
-            wanted = np.append(wanted, keys.neighbours(wanted, 1))
+            for _ in range(3 if len(wanted) < 2 * self.batch else 1):
+                wanted = _distinct(np.concatenate([wanted, keys.neighbours(wanted, 1)]))
         empty = np.empty(0)
         start = Patch(lattice, np.empty((0, seeds.shape[1]), np.int64), empty, empty, 0, True)
         return self._flood(start, wanted, drop, limit)
@@ -114,7 +115,7 @@ class Filler:
             closed &= not stuck.any()
             new = _unseen(keys.neighbours(new[live & ~stuck], 1), seen)
             # A thin frontier takes several steps at once, to save calls.
-            if len(new) and (stride := min(self.batch // len(new), len(parts) - 1, 7)):
+            if len(new) and (stride := min(self.batch // len(new), len(parts), 7)):
                 new = _unseen(np.append(new, keys.neighbours(new, stride)), seen)
         index, logs, emphasis = (np.concatenate(column) for column in zip(*parts, strict=True))
         kept = logs + emphasis > floor - 8
