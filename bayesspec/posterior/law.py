@@ -21,6 +21,7 @@ from bayesspec.posterior.cloud import Cloud, Scheme
 from bayesspec.posterior.events import parts_of
 from bayesspec.posterior.finite import Table, TooManyValues, network_table, table
 from bayesspec.posterior.hierarchy import total_moments
+from bayesspec.posterior.lookahead import with_lookahead
 from bayesspec.posterior.moments import UNDEFINED, Moments, moments
 from bayesspec.posterior.monotone import Mapped, Monotone, monotone
 from bayesspec.posterior.pieces import Atoms, Piece
@@ -54,7 +55,9 @@ class Law:
             return parts
         # Among continuous parts, a discrete draw is listed value by value, as atoms.
         return [
-            replace(part, expr=Call("add", part.expr)) if part.leaf and part.leaf.discrete else part
+            replace(part, expr=Call("add", part.expr))
+            if part.leaf and part.leaf.discrete
+            else with_lookahead(part, self.posterior.accuracy)
             for part in parts
         ]
 
