@@ -20,6 +20,12 @@ def without_nan(x: Array | float) -> Array:
     return clipped(np.where(np.isnan(x), 0.0, x), -LARGEST, LARGEST)
 
 
+def distinct(values: Array) -> Array:
+    """`np.unique` of a flat array with no NaN, likewise."""
+    values = np.sort(values)
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+
+
 def log_sum(logs: Array, axis: int | tuple[int, ...] = 0) -> Array:
     """`scipy.special.logsumexp`, likewise."""
     if logs.size <= 512:

@@ -46,18 +46,21 @@ def _numbers(summary: Summary, quantiles: list[float], brief: bool) -> list[Fiel
         summary.work_out(["mode", *optional])
         names += ["mode", *[x for x in optional if not np.isnan(summary.fields[x]).all()]]
     width = law.shape[1]
-    columns = [summary.fields[x][0].tolist() for x in (*names, *asked)]
-    columns = [column * (width // len(column)) for column in columns]
-    found = []
-    for row in zip(*columns, strict=True):
-        own: Fields = dict(zip(names, map(finite, row), strict=False))
-        if asked:
-            values = map(finite, row[len(names) :])
-            own["quantiles"] = [
-                {"p": p, "value": x} for p, x in zip(quantiles, values, strict=True)
-            ]
-        found.append(own)
+    table = np.empty((width, len(names) + len(asked)))
+    for k, name in enumerate((*names, *asked)):
+        table[:, k] = summary.fields[name][0]
+    rows = _listed(table)
+    found: list[Fields] = [dict(zip(names, row, strict=False)) for row in rows]
+    for own, row in zip(found, rows, strict=True) if asked else ():
+        values = zip(quantiles, row[len(names) :], strict=True)
+        own["quantiles"] = [{"p": p, "value": x} for p, x in values]
     return found
+
+
+def _listed(table: Array) -> list[list[Any]]:
+    """With None for what is not finite."""
+    rows: list[list[Any]] = table.tolist()
+    return rows if np.isfinite(table).all() else [[*map(finite, row)] for row in rows]
 
 
 def _by_value(summary: Summary, table: Table, element: int) -> Fields:
@@ -93,9 +96,13 @@ def _add_central_values(summary: Summary, found: list[Fields]) -> None:
 
 def _add_shape(summary: Summary, found: list[Fields]) -> None:
     law, level, described = summary.law, summary.level, summary.described()
-    ends = None if law.discrete else summary.shape.region(level)[:, 0].T.tolist()
+    region = None if law.discrete else summary.shape.region(level)[:, 0].T
+    ends = [] if region is None else region.tolist()
+    is_one = region is not None and region.shape[1] == 2 and np.isfinite(region).all()
     for k, own in enumerate(found):
-        if ends is not None:
+        if is_one and not law.atoms:
+            own["hdi"] = [ends[k]]
+        elif ends:
             atoms = sorted((float(x[0, k]), float(p[0, k])) for x, p in law.atoms if p[0, k] > 0)
             own["hdi"] = _intervals(ends[k], atoms, level)
             if atoms:

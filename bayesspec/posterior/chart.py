@@ -9,7 +9,7 @@ from scipy import special
 from bayesspec.arrays import Array, clipped, without_nan
 from bayesspec.posterior.roots import first_true, gather, joined, middle, solve
 
-START = np.array([-11, -4.3, -3, -2.3, -1.7, -1.1, -0.55, 0, 0.55, 1.1, 1.7, 2.3, 3, 4.3, 11])[
+START = np.array([-6, -4, -3, -2.3, -1.7, -1.1, -0.55, 0, 0.55, 1.1, 1.7, 2.3, 3, 4, 6])[
     :, None, None
 ]
 MOST_ENDS = 12  # a region in more pieces than this is not worth polishing

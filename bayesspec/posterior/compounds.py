@@ -38,7 +38,7 @@ def simplified(part: Part, stragglers: Stragglers, budget: int = MAX_PARTS) -> I
     part = with_tabulated(with_log_odds(part))
     draws = [source for source in part.sources if isinstance(source, Draw)]
     is_alone = draws == [part.leaf] and len(part.sources) == 1
-    if not draws or is_alone or (len(draws) == 1 and draws[0].is_normal):
+    if not draws or is_alone or _is_plainly_normal(part, draws):
         yield part
         return
     values = part.typical() if any(draw.parents for draw in draws) or len(draws) > 1 else {}
@@ -64,6 +64,15 @@ def simplified(part: Part, stragglers: Stragglers, budget: int = MAX_PARTS) -> I
                 yield from simplified(replace(part, sources=tuple(sources)), stragglers, budget)
                 return
     yield _as_power(part, draws) or part
+
+
+def _is_plainly_normal(part: Part, draws: list[Draw]) -> bool:
+    """Whether its last draw is normal, with no parent that is a mixture or could be a precision."""
+    *others, last = draws
+    if not last.is_normal or (others and last is not part.leaf) or any(x.parents for x in others):
+        return False
+    parents = (draw.make({}) for draw in others)
+    return not any(isinstance(own, Mixture) or _as_gamma_power(own) for own in parents)
 
 
 def _as_power(part: Part, draws: list[Draw]) -> Part | None:

@@ -161,7 +161,7 @@ class Law:
     def _points(self, scores: Array) -> Array:
         """Near the quantiles at these normal scores. Tails with no sd are taken as Cauchy's."""
         if np.isnan(self.moments.sd).all():
-            scores = np.sinh(1.6 * clipped(scores, -6, 6)) / 1.6
+            scores = np.sinh(1.6 * scores) / 1.6
         return start_points(*self._bulk, *self.ends, scores)
 
     def quantiles(self, probabilities: Sequence[float]) -> tuple[Array, Array]:

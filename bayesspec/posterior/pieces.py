@@ -43,7 +43,7 @@ class Piece(ABC):
         return None
 
     def around_peaks(self) -> Array | None:
-        """Ascending points, if it is smooth on the whole line and can have no peak that these miss."""
+        """Ascending points, if it is smooth and can have no peak that they would miss."""
         return None
 
     def rough_quantiles(self, scores: Array) -> Array | None:

@@ -9,6 +9,7 @@ from scipy import special
 from bayesspec.arrays import Array
 
 NEAREST = 1e-9  # to an end, as a share of it
+ENDLESS = np.array(np.inf)
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,7 @@ class Bijection:
     def log_gaps(self, u: Array) -> tuple[Array, Array]:
         """log(value - lower) and log(upper - value), with no rounding to an end."""
         if self.lower is None or self.upper is None:
-            endless = np.full(np.shape(u), np.inf)
-            return (endless if self.lower is None else u), (endless if self.upper is None else -u)
+            return (ENDLESS if self.lower is None else u), (ENDLESS if self.upper is None else -u)
         log_width = np.log(self.upper - self.lower)
         return log_width + special.log_expit(u), log_width + special.log_expit(-u)
 

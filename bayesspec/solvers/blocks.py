@@ -53,6 +53,10 @@ class Block(ABC):
     def check_proper(self, values: Values) -> None:  # noqa: B027
         """Raise if the integral is infinite at these, ordinary, values."""
 
+    def leaves_residual(self, factor: Factor) -> bool:
+        """Whether it is plain that no values of any parameters fit these observations exactly."""
+        return False
+
     def refined(self, values: Values, weights: Array, tolerance: float) -> bool:
         """Whether a numerical block found itself too coarse at these nodes, and changed."""
         return False

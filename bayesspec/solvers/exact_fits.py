@@ -21,7 +21,8 @@ FAR = np.array([-40.0, -30.0, 40.0, 30.0])  # coordinates at which an sd is a po
 def refuse_exact_fit(density: Density) -> None:
     if any(block.numerical for block in density.blocks):  # a probe would mislead their rules
         return
-    for factor in (own for block in density.blocks for own in block.factors if own.observed):
+    observed = [(block, own) for block in density.blocks for own in block.factors if own.observed]
+    for factor in (own for block, own in observed if not block.leaves_residual(own)):
         if (normal := as_normal(factor)) is None or normal[0].names:
             continue
         value, _, sd = normal

@@ -1,6 +1,7 @@
 """Where the grid should look first: the priors' bulk, the data's own values, and known kinks."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -95,29 +96,35 @@ def kinks(coordinates: Coordinates, factors: Sequence[Factor]) -> Array:
     return np.concatenate(found)
 
 
+@lru_cache(maxsize=32)
+def _scattered(count: int, drawn: int, dimension: int) -> tuple[Array, Array]:
+    """Uniform scores, the first a half; and, after `drawn`, even shares in a random order."""
+    rng, shares = np.random.default_rng(0), np.zeros((count, 1, dimension))
+    scores = rng.random(shares.shape)
+    scores[0] = 0.5
+    even = np.linspace(0, 1, count - drawn)[:, None, None] + shares[drawn:]
+    shares[drawn:] = rng.permuted(even, axis=0)
+    return scores, shares
+
+
 def starts(coordinates: Coordinates, factors: Sequence[Factor]) -> Array:
     """The priors' medians, then draws from them, then points that the data suggests."""
     drawn, most = (32, 2000) if coordinates.dimension == 1 else (48, 250)
     suggestions = _suggested(coordinates.axes, factors)
     # A narrow component of a mixture can have a mode at any one observation.
-    count = drawn + int(np.clip(max(map(len, suggestions.values())), drawn, most))
-    rng = np.random.default_rng(0)
+    count = drawn + min(max(drawn, *map(len, suggestions.values())), most)
+    every_score, shares = _scattered(count, drawn, coordinates.dimension)
     points = np.zeros((count, 1, coordinates.dimension))
     for name, axis in coordinates.axes.items():
         values = coordinates.values(points)
-        shape = points[..., axis.columns].shape
-        scores = rng.random(shape)
-        scores[0] = 0.5
-        spread = np.tan(np.pi * (scores - 0.5))
-        u = spread
+        scores = every_score[..., axis.columns]
+        u = spread = np.tan(np.pi * (scores - 0.5))
         dist = axis.variable.dist
         if not (axis.is_simplex or improper_form(dist)) and dist.names <= values.keys():
             u = coordinates.locate(name, instantiate(dist, values).quantile(scores), values)
         if not axis.is_simplex and len(hints := suggestions[name]):
-            ranks = np.linspace(0, len(hints) - 1, count - drawn).round().astype(int)
-            picks = np.zeros(shape)
-            picks[drawn:] = rng.permuted(picks[drawn:] + hints[ranks, None, None], axis=0)
-            hinted = coordinates.locate(name, picks, values)
+            ranks = np.rint(shares[..., axis.columns] * (len(hints) - 1)).astype(int)
+            hinted = coordinates.locate(name, hints[ranks], values)
             use = (np.arange(count) >= drawn)[:, None, None] & np.isfinite(hinted)
             u = np.where(use, hinted, u)
         points[..., axis.columns] = np.where(np.isfinite(u), u, spread)

@@ -111,6 +111,18 @@ class Design:
         """Where `is_fixed`, the rows before any value is put in."""
         return self._built({})
 
+    def leaves_residual(self) -> bool:
+        """Whether the rows' least-squares fit is sure to miss by much more than rounding."""
+        if not self.is_fixed or self.extra or (shared := self.fixed.shared) is None:
+            return False
+        if shared.shape[-2] < shared.shape[-1] or self.length <= shared.shape[-1]:
+            return False  # the rows were too few to be made a triangle
+        sizes = [
+            np.abs(x).max()
+            for x in (shared[..., -1], *[row.entries[..., -1, :] for row in self.fixed.of_groups])
+        ]
+        return bool(np.abs(shared[..., -1, -1]).min() > 1e-5 * max(sizes))
+
     def with_local(self, local: Array) -> Design:
         """A fixed design with other groups in place of its own."""
         other = copy(self)

@@ -210,6 +210,9 @@ class LinearNormal(Block, Gaussian):
             refuse_improper(lost[..., columns], variable if variable in flat else flat[0], why)
         refuse_improper(solved.log_diagonal == -np.inf, flat[0], why)
 
+    def leaves_residual(self, factor: Factor) -> bool:
+        return any(design.leaves_residual() for design in self.designs if design.factor is factor)
+
     def scale_power(self, name: str) -> float | None:
         """k, where every sd is proportional to name**k and nothing else uses it."""
         powers = {power_of(design.sd, name, Name(name).__eq__) for design in self.designs}

@@ -1,11 +1,11 @@
 """The search for every local maximum that may hold mass."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, distinct
 from bayesspec.solvers.grid.climb import Climbers, climb, separations
 from bayesspec.solvers.grid.survey import peaks_of, subdivided, surveyed
 from bayesspec.solvers.grid.target import Density, impossible, spread_evenly
@@ -134,8 +134,9 @@ def _sighted(density: Density, mode: Climbers, starts: Array) -> Iterator[tuple[
     """For each axis through the mode: its other peaks, their log densities and rough widths."""
     d, point = density.dimension, mode.points[0]
     size = density.affordable(0.003 / d, 12, 1200 // d)
-    marks = [np.unique(spread_evenly(np.sort(column), size)) for column in starts.T]
-    lines = [np.union1d(subdivided(own, size // len(own)), point[j]) for j, own in enumerate(marks)]
+    marks = [distinct(spread_evenly(np.sort(column), size)) for column in starts.T]
+    lines = [subdivided(own, size // len(own)) for own in marks]
+    lines = [distinct(np.concatenate([own, point[j, None]])) for j, own in enumerate(lines)]
 
     def points(axis: int, positions: Array) -> Array:
         return np.where(np.arange(d) == axis, positions[:, None], point)
@@ -197,22 +198,28 @@ def _first_scales(density: Density, starts: Array) -> Array:
     return np.where(density.logarithmic, np.minimum(spread, 1), spread / 3)
 
 
+@lru_cache(maxsize=32)
+def _symmetries(logarithmic: tuple[bool, ...]) -> tuple[Array, Array]:
+    """Orders of the coordinates with two swapped, and signs with one, two or all flipped."""
+    d = len(logarithmic)
+    first, second = np.triu_indices(d, 1)
+    swaps = np.tile(np.arange(d), (len(first), 1))
+    swaps[range(len(first)), first], swaps[range(len(first)), second] = second, first
+    flips = 1 - 2 * np.eye(d)
+    every = [-np.ones(d), np.where(logarithmic, 1, -1)]
+    return swaps, np.concatenate([flips, flips[first] * flips[second], every])
+
+
 def _variations(
     density: Density, found: Climbers, starts: Array, rng: np.random.Generator, most: int
 ) -> tuple[Array, Array]:
     """Mirror images and relabellings of the modes that are too high for any known one."""
     d = density.dimension
     modes = found.points[np.argsort(-found.logs)[:4]]
-    first, second = np.triu_indices(d, 1)
-    swaps = np.tile(np.arange(d), (len(first), 1))
-    swaps[range(len(first)), first], swaps[range(len(first)), second] = second, first
-    flips = 1 - 2 * np.eye(d)
-    signs = np.concatenate([flips, flips[first] * flips[second], -np.ones((1, d))])
-    signs = np.concatenate([signs, np.where(density.logarithmic, 1, -1)[None]])
+    swaps, signs = _symmetries(density.target.logarithmic)
     tries = density.affordable(1e-3, 0, 200)
-    moved = modes[rng.integers(len(modes), size=tries)]
-    axis = rng.integers(d, size=tries)
-    moved[range(tries), axis] = starts[rng.integers(len(starts), size=tries), axis]
+    mode, axis, start = (rng.random((3, tries)) * [[len(modes)], [d], [len(starts)]]).astype(int)
+    moved = np.where(np.arange(d) == axis[:, None], starts[start], modes[mode])
     points = np.concatenate(
         [modes[:, swaps].reshape(-1, d), (modes[:, None] * signs).reshape(-1, d), moved]
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, distinct
 from bayesspec.solvers.grid.target import Density
 
 _FEW_PEAKS = 4
@@ -14,8 +14,8 @@ _MOST_POINTS = 150_000
 
 def subdivided(positions: Array, parts: int) -> Array:
     fractions = np.arange(max(parts, 1)) / max(parts, 1)
-    inner = positions[:-1, None] + np.diff(positions)[:, None] * fractions
-    return np.unique(np.append(inner, positions[-1]))
+    inner = positions[:-1, None] + (positions[1:] - positions[:-1])[:, None] * fractions
+    return distinct(np.concatenate([inner.ravel(), positions[-1:]]))
 
 
 def peaks_of(logs: Array) -> Array:

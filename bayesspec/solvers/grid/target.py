@@ -109,4 +109,4 @@ def spread_evenly(values: Array, count: int) -> Array:
     """At most `count` of the rows, evenly spaced, with the first and last."""
     if len(values) <= count:
         return values
-    return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
+    return values[np.rint(np.arange(count) * ((len(values) - 1) / max(count - 1, 1))).astype(int)]

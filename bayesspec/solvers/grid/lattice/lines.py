@@ -24,17 +24,20 @@ class Rows:
     @classmethod
     def of(cls, patch: Patch, axis: int, log_total: float) -> Rows:
         index = patch.index - patch.index.min(axis=0)
-        along = index[:, axis].copy()
-        index[:, axis] = 0
-        names = np.ravel_multi_index(tuple(index.T), tuple(index.max(axis=0) + 1))
-        _, first, line = np.unique(names, return_index=True, return_inverse=True)
-        starts = np.full(len(first), along.max())
-        np.minimum.at(starts, line, along)
-        places = along - starts[line] + MARGIN
-        masses = np.zeros((len(first), places.max() + MARGIN + 1))
-        masses[line, places] = np.exp(patch.log_masses - log_total)
-        origins = patch.index[first]
-        origins[:, axis] -= places[first]
+        side, rank = int(index.max()) + 1, np.arange(index.shape[1])[::-1]
+        # Keys that run along each line in turn, with a gap of over a side between lines.
+        strides = side ** (rank + (rank < rank[axis])) * 2
+        strides[axis] = 1
+        order = (keys := index @ strides).argsort()
+        keys = keys[order]
+        is_first = np.ones(len(keys), dtype=bool)
+        is_first[1:] = keys[1:] - keys[:-1] >= side
+        line = is_first.cumsum() - 1
+        places = keys - keys[is_first][line] + MARGIN
+        masses = np.zeros((line[-1] + 1, places.max() + MARGIN + 1))
+        masses[line, places] = np.exp(patch.log_masses[order] - log_total)
+        origins = patch.index[order[is_first]]
+        origins[:, axis] -= MARGIN
         return cls(origins, masses)
 
     def roughness(self) -> float:

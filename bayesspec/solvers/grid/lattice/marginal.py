@@ -88,7 +88,7 @@ class Projection:
 class LatticeMarginal(Marginal):
     def __init__(self, projections: list[Projection]) -> None:
         self.projections = projections
-        self.edges = np.unique(np.concatenate([part.positions for part in projections]))
+        self.edges = reduce(np.union1d, [part.positions for part in projections])
         self.error = 1.0  # until it has been compared with a coarser one
 
     def cdf(self, u: Array) -> Array:

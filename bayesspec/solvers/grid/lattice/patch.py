@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array, without_nan
+from bayesspec.arrays import Array, clipped, distinct, without_nan
 from bayesspec.solvers.grid.lattice.frame import Frame
 
 type Emphasis = Callable[[Array], Array]  # from points, as in `Patch`
 
+MOST_STRIDE = 7
 RIM = 2.0  # the band of log mass, just above the floor, that bounds what lies below it
 
 
@@ -67,12 +68,12 @@ class Filler:
 
     def fill(self, lattice: Lattice, seeds: Array, drop: float, limit: int) -> Patch:
         """From the indices `seeds`, down to `drop` below the top node."""
-        keys = _Keys(seeds.shape[1])
-        wanted = _distinct(keys.pack(seeds))
+        keys = _keys(seeds.shape[1])
+        wanted = distinct(keys.pack(seeds))
         # Most seeds prove to hold mass, so their neighbours may as well share their call.
         if (2 * seeds.shape[1] + 1) * len(wanted) <= limit:
             for _ in range(3 if len(wanted) < 2 * self.batch else 1):
-                wanted = _distinct(np.concatenate([wanted, keys.neighbours(wanted, 1)]))
+                wanted = distinct(np.concatenate([wanted, keys.neighbours(wanted, 1)]))
         empty = np.empty(0)
         start = Patch(lattice, np.empty((0, seeds.shape[1]), np.int64), empty, empty, 0, True)
         return self._flood(start, wanted, drop, limit)
@@ -81,7 +82,7 @@ class Filler:
         """The same patch, grown to cover this filler's emphasis."""
         assert self.emphasis
         patch = replace(patch, emphasis=self.emphasis(patch.points))
-        keys = _Keys(patch.index.shape[1])
+        keys = _keys(patch.index.shape[1])
         seeds = keys.neighbours(keys.pack(patch.index[patch.inside]), 1)
         return self._flood(patch, seeds, self._top(patch) - patch.floor, limit)
 
@@ -89,7 +90,7 @@ class Filler:
         return float(patch.log_masses.max(initial=self.rival + np.log(patch.lattice.spacing).sum()))
 
     def _flood(self, patch: Patch, wanted: Array, drop: float, limit: int) -> Patch:
-        lattice, keys = patch.lattice, _Keys(patch.index.shape[1])
+        lattice, keys = patch.lattice, _keys(patch.index.shape[1])
         seen = np.sort(keys.pack(patch.index))
         parts = [(patch.index, patch.log_masses, patch.emphasis)]
         top, closed = self._top(patch), patch.closed
@@ -109,17 +110,23 @@ class Filler:
             top = max(top, logs.max())
             floor = top - drop
             live = logs + emphasis > floor
-            stuck = live & ((np.abs(points) > self.bounds) | (np.abs(index) > keys.most)).any(
-                axis=1
-            )
-            closed &= not stuck.any()
-            new = _unseen(keys.neighbours(new[live & ~stuck], 1), seen)
+            if np.count_nonzero(
+                is_out := (np.abs(points) > self.bounds) | (np.abs(index) > keys.most)
+            ):
+                stuck = live & is_out.any(axis=1)
+                live, closed = live & ~stuck, closed and not stuck.any()
+            new = _unseen(keys.neighbours(new[live], 1), seen)
             # A thin frontier takes several steps at once, to save calls.
-            if len(new) and (stride := min(self.batch // len(new), len(parts), 7)):
+            if len(new) and (stride := min(self.batch // len(new), len(parts), MOST_STRIDE)):
                 new = _unseen(np.append(new, keys.neighbours(new, stride)), seen)
         index, logs, emphasis = (np.concatenate(column) for column in zip(*parts, strict=True))
         kept = logs + emphasis > floor - 8
         return Patch(lattice, index[kept], logs[kept], emphasis[kept], floor, closed)
+
+
+@cache
+def _keys(dimension: int) -> _Keys:
+    return _Keys(dimension)
 
 
 class _Keys:
@@ -130,26 +137,22 @@ class _Keys:
         self._shifts = self._bits * np.arange(dimension)
         self._half = 1 << (self._bits - 1)
         self.most = self._half - 16
+        steps = np.arange(1, MOST_STRIDE + 1)[:, None] << self._shifts
+        self._steps = np.concatenate([steps, -steps], axis=1)
 
     def pack(self, index: Array) -> Array:
-        whole = np.clip(without_nan(index), -self.most - 8, self.most + 8).astype(np.int64)
+        whole = clipped(without_nan(index), -self.most - 8, self.most + 8).astype(np.int64)
         return (whole + self._half) @ (1 << self._shifts)
 
     def unpack(self, keys: Array) -> Array:
         return ((keys[:, None] >> self._shifts) & (2 * self._half - 1)) - self._half
 
     def neighbours(self, keys: Array, stride: int) -> Array:
-        steps = (np.arange(1, stride + 1)[:, None] << self._shifts).ravel()
-        return (np.append(steps, -steps)[:, None] + keys).ravel()
-
-
-def _distinct(keys: Array) -> Array:
-    keys = np.sort(keys)
-    return np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
+        return (self._steps[:stride, :, None] + keys).ravel()
 
 
 def _unseen(keys: Array, seen: Array) -> Array:
-    keys = _distinct(keys)
+    keys = distinct(keys)
     if not len(seen):
         return keys
     return keys[seen[np.minimum(np.searchsorted(seen, keys), len(seen) - 1)] != keys]

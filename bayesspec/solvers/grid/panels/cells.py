@@ -5,7 +5,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, distinct
 from bayesspec.posterior.grid import Lines, Marginal
 from bayesspec.solvers.grid.panels.axis import DEPTH, Axis
 from bayesspec.solvers.grid.panels.chebyshev import Panels, log_cosh
@@ -36,7 +36,7 @@ class Cells(Marginal):
         self.masses = self.weights.sum(axis=1)
         self.log_evidence = float(axis.top + np.log(axis.scale * self._total))
         self.unseen = axis.unseen_mass(self.log_evidence)
-        self.edges = np.unique(axis.to_u(self.cuts))
+        self.edges = distinct(axis.to_u(self.cuts))
         self.below, self.above = _sums_from_each_end(self.masses)
         self.errors = panels.errors[self._panel] + 1e-13
         self._error_below, self._error_above = _sums_from_each_end(self.errors * self.masses)
@@ -137,4 +137,4 @@ def _cuts(panels: Panels) -> Array:
     progress = np.append(0, np.cumsum(change * counts / change.sum(axis=1, keepdims=True)))
     cuts = np.interp(np.arange(counts.sum() + 1), progress, np.append(v[:, :-1], v[-1, -1]))
     cuts[np.append(0, np.cumsum(counts)).astype(int)] = np.append(v[:, 0], panels.highs[kept][-1])
-    return np.unique(cuts)
+    return distinct(cuts)

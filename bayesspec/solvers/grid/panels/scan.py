@@ -1,10 +1,11 @@
 """Finding the mass on a line: a wide scan, then a zoom on each of its local maxima."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from bayesspec.arrays import Array
+from bayesspec.arrays import Array, clipped, distinct
 from bayesspec.solvers.grid.survey import subdivided, surveyed
 from bayesspec.solvers.grid.tails import DEPTHS, Horizon, Tail
 from bayesspec.solvers.grid.target import (
@@ -16,6 +17,7 @@ from bayesspec.solvers.grid.target import (
 )
 
 _MOST_ZOOMS = 120
+_SIDES = np.array([[-1], [1]])
 _FAR_DECADES = np.arange(16.0, 101, 7)
 _FAR_LOGS = np.array([45.0, 60, 80, 110, 160, 240, 350, 500, LOG_RANGE])
 
@@ -35,10 +37,10 @@ def scan(density: Density) -> Scan:
     """Raises if the density is nowhere positive, or is improper."""
     target = density.target
     logarithmic = target.logarithmic[0]
-    kinks = np.unique(target.kinks[np.abs(target.kinks) <= density.range[0]])
+    kinks = distinct(target.kinks[np.abs(target.kinks) <= density.range[0]])
     horizons = horizons_past(density, kinks)
     probes = [horizon.positions(DEPTHS) for horizon in horizons]
-    positions = np.unique(np.concatenate([_first_positions(density, kinks), *probes]))
+    positions = distinct(np.concatenate([_first_positions(density, kinks), *probes]))
     logs = density(positions[:, None])
     if logs.max() == -np.inf:
         positions = subdivided(positions, density.affordable(1, 400, 200_000) // len(positions))
@@ -101,23 +103,30 @@ def resolution(positions: Array, logarithmic: bool) -> Array:
 
 def _starts(density: Density) -> Array:
     starts = density.target.starts[:, 0]
-    starts = np.clip(starts[np.isfinite(starts)], -density.range[0], density.range[0])
+    starts = clipped(starts[np.isfinite(starts)], -density.range[0], density.range[0])
     return starts if len(starts) else np.zeros(1)
 
 
 def _first_positions(density: Density, kinks: Array) -> Array:
     logarithmic = density.target.logarithmic[0]
     share = density.affordable(1e-3, 24, 200)
-    starts = spread_evenly(np.unique(_starts(density)), density.affordable(0.2, 32, 2000))
+    starts = spread_evenly(distinct(_starts(density)), density.affordable(0.2, 32, 2000))
     kinks = spread_evenly(kinks, density.affordable(0.02, 16, 1000))
-    if logarithmic:
-        outward = np.append(np.linspace(0, 6, share // 2) ** 2, _FAR_LOGS)
-    else:
-        outward = 10 ** np.append(np.linspace(-12, 12, share // 2), _FAR_DECADES)
-    known = np.union1d(starts, kinks)
+    known = distinct(np.concatenate([starts, kinks]))
     beside = resolution(kinks, logarithmic)
     between = subdivided(known, max(2 * share // len(known), 2 if len(kinks) else 1))
-    return np.concatenate([between, kinks - beside, kinks + beside, -outward, [0], outward])
+    return np.concatenate(
+        [between, kinks - beside, kinks + beside, _all_scales(logarithmic, share // 2)]
+    )
+
+
+@cache
+def _all_scales(logarithmic: bool, count: int) -> Array:
+    if logarithmic:
+        outward = np.append(np.linspace(0, 6, count) ** 2, _FAR_LOGS)
+    else:
+        outward = 10 ** np.append(np.linspace(-12, 12, count), _FAR_DECADES)
+    return np.concatenate([-outward, [0], outward])
 
 
 def _zoom(density: Density, positions: Array, logs: Array) -> tuple[Array, Array, Array]:
@@ -146,7 +155,7 @@ def _local_maxima(logs: Array, most: int) -> Array:
 
 def _steep_sides(logs: Array, peaks: Array) -> Array:
     """(2, peaks): whether the point on the left, and on the right, is much lower."""
-    neighbours = np.clip(np.stack([peaks - 1, peaks + 1]), 0, len(logs) - 1)
+    neighbours = clipped(peaks + _SIDES, 0, len(logs) - 1)
     return logs[peaks] - logs[neighbours] > 1 + 1e-13 * np.abs(logs[peaks])
 
 
