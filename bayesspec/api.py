@@ -1,7 +1,7 @@
 """The way through: a spec and its data in, a result out."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from os import PathLike
@@ -56,7 +56,12 @@ def solve_document(
     """`values` replace scalars of `define` or `data`, or arguments of priors."""
     try:
         with np.errstate(all="ignore"):
-            return solve_job(document, load_job(document, data, values))
+            stages = solve_job(document, load_job(document, data, values))
+            while True:
+                next(stages)
+    except StopIteration as end:
+        solution: Solution = end.value
+        return solution
     except Exception as failure:
         return Solution.failed(document.name, problems_of(failure, document), document.sha256)
 
@@ -192,14 +197,21 @@ def _notices(warnings: list[tuple[str, str]]) -> list[dict[str, str]]:
     return [{"code": code, "message": text} for code, text in dict.fromkeys(warnings)]
 
 
-def solve_job(document: Document, job: Job, known_priors: KnownPriors | None = None) -> Solution:
-    """As `solve_document`, but mistakes are raised."""
+def solve_job(
+    document: Document, job: Job, known_priors: KnownPriors | None = None
+) -> Generator[None, None, Solution]:
+    """As `solve_document`, but it pauses between its stages, and mistakes are raised."""
     _check_questions(job)
+    yield
     if job.spec.for_each:
         fields, side_tables = solve_table(job)
         return Solution.of(assembled(document, job, fields), side_tables, None)
-    answers = Answers(job, fit(job.bound(), job.settings))
+    joint = job.bound()
+    yield
+    answers = Answers(job, fit(joint, job.settings))
+    yield
     report = Report(answers, known_priors)
+    yield
     fields = report.fields | _checks(answers, report)
     fields |= updates_fields(job, report.warn) | sensitivity_fields(job, report.warn)
     fields |= {"status": report.status(), "warnings": _notices(report.warnings)}

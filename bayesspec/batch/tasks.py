@@ -1,6 +1,5 @@
 """Solving whole specs, which is what a worker does. It writes nothing."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from bayesspec.batch.entries import Entry, can_stream
 from bayesspec.batch.options import Options
 from bayesspec.batch.outcome import Answer
 from bayesspec.batch.tables import table_bytes
+from bayesspec.batch.turns import Stages, in_turns
 from bayesspec.errors import Problem
 from bayesspec.result import Result, failed_result
 from bayesspec.studies.grouping import survey
@@ -39,25 +39,24 @@ def with_its_data(task: Task) -> Task:
 
 def solve_tasks(tasks: Sequence[Task]) -> list[Answer | None]:
     """None stands for a `for_each` that is long enough to share among the workers."""
-    answers = []
     known_priors: KnownPriors = {}
-    for task in tasks:
-        before, answer = time.perf_counter(), _solve(task, known_priors)
-        answers.append(answer and replace(answer, seconds=time.perf_counter() - before))
-    return answers
+    with np.errstate(all="ignore"):
+        answers = in_turns([_solve(task, known_priors) for task in tasks])
+    return [answer and replace(answer, seconds=seconds) for answer, seconds in answers]
 
 
-def _solve(task: Task, known_priors: KnownPriors) -> Answer | None:
+def _solve(task: Task, known_priors: KnownPriors) -> Stages[Answer | None]:
     entry, options, document = task.entry, task.options, task.entry.document
     assert document is not None
     if isinstance(task.job, Answer):
         return task.job
     try:
-        with np.errstate(all="ignore"):
-            job = task.job or api.load_job(document, options.data, options.values)
-            if can_stream(job.spec) and not survey(job).is_one_chunk:
-                return None
-            solution = api.solve_job(document, job, known_priors)
+        job = task.job or api.load_job(document, options.data, options.values)
+        if can_stream(job.spec) and not survey(job).is_one_chunk:
+            return None
+        yield
+        solution = yield from api.solve_job(document, job, known_priors)
+        yield
         sides = {
             entry.side_file(name, options.table_format): table_bytes(table, options.table_format)
             for name, table in (solution.side_tables.items() if options.out else ())
