@@ -8,7 +8,7 @@ import pytest
 from batch.running import MODEL, coin, write
 from click.testing import CliRunner
 
-from bayesspec import __version__
+from bayesspec import __version__, solve
 from bayesspec.cli import COMMANDS, cli, progress
 from bayesspec.cli.answers import answer_lines
 
@@ -39,6 +39,17 @@ def test_help_imports_nothing_heavy(arguments):
 
 def test_an_inline_spec_imports_no_table_library(call):
     assert after("run specs", "{'polars', 'scipy.stats', 'rich'} & set(sys.modules)") == "set()"
+
+
+def test_sobol_points_load_little_of_scipy_and_are_the_same(call):
+    priors = "".join(f"  {name}: Logistic(0, 1)\n" for name in "abcde")
+    Path("wide.yaml").write_text(
+        f"prior:\n{priors}sampling_model:\n  y: Cauchy(a + b + c + d + e, 1)\ndata: {{y: 1}}\n"
+        "solver: {tolerance: 0.05}\n"
+    )
+    loaded = "{'scipy.stats', 'scipy.optimize'} & set(sys.modules)"
+    assert after("run wide.yaml", loaded) == "{'scipy.stats'}"
+    assert Path("outputs/wide.json").read_text() == solve("wide.yaml").to_json() + "\n"
 
 
 def test_blas_has_one_thread_unless_the_user_chose():
