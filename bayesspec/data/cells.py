@@ -3,21 +3,19 @@
 import datetime
 import json
 import math
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple, Protocol
 
 import numpy as np
 lazy import polars as pl
 
 from bayesspec.arrays import Array
-from bayesspec.data.notation import NotANumber, Notation
+from bayesspec.data.notation import NotANumber, Notation, plain_numbers
 
 type Labels = tuple[Array, tuple[str, ...]]  # codes, -1 where empty; levels
 LARGEST_EXACT = 2**53
-_PLAIN = re.compile("[-+.0-9eE]*")
 
 
 class Cells(Protocol):
@@ -40,7 +38,7 @@ class Reading(NamedTuple):
 def read_numbers(cells: Cells, notation: Notation) -> Reading:
     """Bulk conversion first; then each distinct text that is left is read once."""
     values = cells.easy_numbers(notation)
-    left = np.flatnonzero(~np.isfinite(values))
+    left = (~np.isfinite(values)).nonzero()[0]
     if not left.size:
         return Reading(values, {})
     codes, texts = cells.take(left).labels()
@@ -84,17 +82,14 @@ class TextCells:
         return TextCells([self.texts[position] for position in positions.tolist()])
 
     def easy_numbers(self, notation: Notation) -> Array:
-        if notation.point == "decimal" and _PLAIN.fullmatch("".join(filter(None, self.texts))):
-            with suppress(ValueError):
-                return np.array([float(text or "nan") for text in self.texts])
+        if notation.point == "decimal" and (numbers := plain_numbers(self.texts)):
+            return np.array(numbers, dtype=float)
         return np.full(len(self), np.nan)
 
     def labels(self) -> Labels:
-        levels: dict[str, int] = {}
-        codes = [
-            -1 if text is None else levels.setdefault(text, len(levels)) for text in self.texts
-        ]
-        return np.array(codes, dtype=np.intp), tuple(levels)
+        levels = tuple([text for text in dict.fromkeys(self.texts) if text is not None])
+        codes: dict[str | None, int] = dict(zip((None, *levels), count(-1)))
+        return np.fromiter(map(codes.__getitem__, self.texts), np.intp, len(self)), levels
 
     def series(self) -> pl.Series:
         return pl.Series(self.texts, dtype=pl.String)

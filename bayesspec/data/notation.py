@@ -2,9 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from pydantic_core import SchemaValidator, core_schema
 
 type Role = Literal["decimal", "thousands", "unknown"]
 
@@ -18,6 +20,8 @@ _GROUPED = re.compile(
 )
 TWO_READINGS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _LONGEST = 400  # spares the patterns a cell that holds an essay
+# It rounds as `float` does, and is four times as fast on long decimals.
+_FLOATS = SchemaValidator(core_schema.list_schema(core_schema.float_schema(), fail_fast=True))
 
 
 class NotANumber(ValueError):
@@ -56,6 +60,18 @@ class Notation:
         if math.isinf(number := float(text.replace(",", "."))):
             raise NotANumber("is too large a number")
         return number
+
+
+def plain_numbers(texts: Sequence[str | None]) -> list[float] | None:
+    """All at once, if each is written like -1.5e3 or is empty. An empty one is NaN."""
+    try:
+        if "".join(filter(None, texts)).encode().translate(None, b"-+.0123456789eE"):
+            return None
+        filled = texts if all(texts) else [text or "nan" for text in texts]
+        numbers: list[float] = _FLOATS.validate_python(filled)
+    except ValueError:
+        return None
+    return numbers
 
 
 def looks_numeric(text: str) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesspec.data.notation import plain_numbers
 from bayesspec.errors import KeyPath, SpecError, did_you_mean, error
 from bayesspec.expressions.parse import parse
 from bayesspec.expressions.ranges import value_range
@@ -153,15 +154,14 @@ def _probability_table(given: list[str], cases: Any, calls: CallCompiler) -> Com
         keys.append(tuple(first))
         layer = [node.get(key, "") for node in layer for key in first]
     labels = keys.pop()
-    try:
-        table = np.array(layer, dtype=float).reshape(-1, len(labels))
-    except ValueError, TypeError:
+    if set(map(type, layer)) != {str} or not (numbers := plain_numbers(layer)):
         return None
-    totals = table.sum(axis=1, keepdims=True)
-    if numbers_of(labels) or not (table.min() >= 0 and np.abs(totals - 1).max() <= TABLE_SLACK):
+    table = np.array(numbers).reshape(*map(len, keys), len(labels))
+    totals = np.add.reduce(table, axis=-1, keepdims=True)
+    are_whole = all(abs(total - 1) <= TABLE_SLACK for total in totals.ravel().tolist())
+    if not are_whole or min(numbers) < 0 or numbers_of(labels):
         return None  # case by case, the mistake is found with its place
     selectors = [_selector(name, own, calls) for name, own in zip(given, keys, strict=True)]
-    shaped = (table / totals).reshape(*map(len, keys), len(labels))
-    shares = Call("table_row", Constant(shaped), *selectors)
+    shares = Call("table_row", Constant(table / totals), *selectors)
     values = tuple(map(float, range(len(labels))))
     return Compiled(Dist(family="Categorical", args={"p": shares}, values=values), labels)
