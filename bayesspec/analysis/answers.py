@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -38,9 +38,10 @@ class Answers:
         self.batch = fit.joint.batch
         self.shortfalls: dict[str, Array] = {}  # what missed its tolerance, in which records
         self._values_information = True
-        self.chance = cache(self._chance)
-        self.decision = cache(self._decision)
-        self.prior_law = cache(self._prior_law)
+        # Caching the bound methods would make a cycle, and leave a whole fit to the collector.
+        self._chances: dict[tuple[str, bool], Chance | None] = {}
+        self._decisions: dict[str, Decision] = {}
+        self._prior_laws: dict[Expr, Law] = {}
         self._check_predictions()
 
     def _check_predictions(self) -> None:
@@ -78,8 +79,10 @@ class Answers:
             prior, accuracy=replace(prior.accuracy, nodes=PRIOR_NODES, enough=PRIOR_ENOUGH)
         )
 
-    def _prior_law(self, expr: Expr) -> Law | None:
-        return None if self.prior is None else Law(self.prior, expr)
+    def prior_law(self, expr: Expr) -> Law | None:
+        if self.prior is not None and expr not in self._prior_laws:
+            self._prior_laws[expr] = Law(self.prior, expr)
+        return self._prior_laws.get(expr)
 
     def summaries[T](
         self, section: str, name: str, elements: Array | None, work: Callable[[Summary], T]
@@ -113,6 +116,11 @@ class Answers:
         except SpecError:
             return None
 
+    def chance(self, name: str, before: bool) -> Chance | None:
+        if (name, before) not in self._chances:
+            self._chances[name, before] = self._chance(name, before)
+        return self._chances[name, before]
+
     def _chance(self, name: str, before: bool) -> Chance | None:
         event = self.model.events[name]
         if not before:
@@ -136,7 +144,9 @@ class Answers:
         assert after is not None
         return event_fields(after, self.chance(name, True) if with_prior else None)
 
-    def _decision(self, name: str) -> Decision:
+    def decision(self, name: str) -> Decision:
+        if name in self._decisions:
+            return self._decisions[name]
         try:
             decision = decide(
                 self.fit.posterior, self.model.choices[name], self._values_information
@@ -144,7 +154,7 @@ class Answers:
         except SpecError as failure:
             raise failure.at(("report", "decisions", name)) from None
         self.note(name, decision.met[:, None])
-        return decision
+        return self._decisions.setdefault(name, decision)
 
     def best(self, name: str) -> Array:
         """Numbers where the action is a number, else labels."""

@@ -117,18 +117,19 @@ def in_chunks(
 def target_of(factor: Factor, name: str) -> Expr | None:
     """The one way in which a factor uses an unknown: whole, or one element in each row."""
     found: set[Expr] = set()
-
-    def visit(expr: Expr) -> bool:
+    pending = list(factor.expressions())
+    for expr in pending:  # the list grows as it is read
         if name not in expr.names:
-            return True
+            continue
         if isinstance(expr, Call) and not (expr.op == "take" and expr.args[0] == Name(name)):
             mixes = expr.op in ("take", "dot", "whole", "sum", "mean", "sd", "least", "greatest")
-            return not mixes and not expr.op.startswith("arg") and all(map(visit, expr.args))
-        found.add(expr)
-        return not isinstance(expr, Call) or isinstance(expr.args[1], Constant)
-
-    if not all(map(visit, factor.expressions())):
-        return None
+            if mixes or expr.op.startswith("arg"):
+                return None
+            pending += expr.args
+        elif isinstance(expr, Call) and not isinstance(expr.args[1], Constant):
+            return None
+        else:
+            found.add(expr)
     first = found.pop()
     return first if all(same_rows(positions_of(first), positions_of(x)) for x in found) else None
 

@@ -29,6 +29,7 @@ CALL = re.compile(
     rf"""(?<!\w)_*{"_*".join("posterior")}_*\s*\((?:"[^"]*"|'[^']*'|[^()"'])*\)""", re.I
 )
 MOST_SHOWN = 20
+type Change = Callable[[str, KeyPath, str], Any]
 
 
 def upstream_paths(document: Document) -> list[Path]:
@@ -45,23 +46,18 @@ def upstream_paths(document: Document) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
-def _map_priors(spec: Spec, change: Callable[[str, KeyPath, str], Any]) -> Spec:
+def _map_priors(spec: Spec, change: Change) -> Spec:
     """Every call in the priors, the scenarios' too, given its parameter and its place."""
 
-    def entry(name: str, path: KeyPath, own: Any, depth: int = 0) -> Any:
-        if depth:
-            return {key: entry(name, (*path, key), x, depth - 1) for key, x in own.items()}
-        if isinstance(own, Cases):
-            cases = entry(name, (*path, "cases"), own.cases, len(own.given))
-            return own if cases == own.cases else own.model_copy(update={"cases": cases})
-        return change(name, path, own) if isinstance(own, str) else own
-
     def part(owner: Any, *stem: str) -> Any:
-        prior = {name: entry(name, (*stem, "prior", name), x) for name, x in owner.prior.items()}
-        return owner.model_copy(update={"prior": prior})
+        prior = {
+            name: _map_entry(change, name, (*stem, "prior", name), own)
+            for name, own in owner.prior.items()
+        }
+        return owner if prior == owner.prior else owner.model_copy(update={"prior": prior})
 
     changed: Spec = part(spec)
-    if not isinstance(spec.sensitivity, dict):
+    if not spec.sensitivity or not isinstance(spec.sensitivity, dict):
         return changed
     tables = dict(spec.sensitivity)
     for name, table in tables.items():
@@ -70,6 +66,15 @@ def _map_priors(spec: Spec, change: Callable[[str, KeyPath, str], Any]) -> Spec:
             views = {label: part(view, *stem, label) for label, view in table.scenarios.items()}
             tables[name] = table.model_copy(update={"scenarios": views})
     return changed.model_copy(update={"sensitivity": tables})
+
+
+def _map_entry(change: Change, name: str, path: KeyPath, own: Any, depth: int = 0) -> Any:
+    if depth:
+        return {key: _map_entry(change, name, (*path, key), x, depth - 1) for key, x in own.items()}
+    if type(own) is Cases:
+        cases = _map_entry(change, name, (*path, "cases"), own.cases, len(own.given))
+        return own if cases == own.cases else own.model_copy(update={"cases": cases})
+    return change(name, path, own) if isinstance(own, str) else own
 
 
 def _arguments(text: str, own_name: str) -> tuple[str, str, str | None]:
