@@ -33,7 +33,7 @@ class Job:
 
     @cached_property
     def settings(self) -> Settings:
-        return Settings(**self.spec.solver.model_dump())
+        return Settings(**vars(self.spec.solver))
 
     def bound(self, records: Records | None = None) -> Joint:
         return bind(self.model, self.dataset, records or Records())
@@ -92,6 +92,8 @@ def _complete_rows(job: Job, source: int, supply: Supply) -> Supply:
 
 def with_values(spec: Spec, values: Mapping[str, str]) -> Spec:
     """The spec with other text for scalars of `define` or `data`, or for arguments of priors."""
+    if not values:
+        return spec
     define, prior, data = dict(spec.define), dict(spec.prior), list(spec.data)
     for name, text in values.items():
         holder = next(

@@ -10,6 +10,7 @@ from bayesspec.errors import error
 
 MAX_DEPTH = 200
 MAX_SIZE = 200_000
+_NO_NAMES: frozenset[str] = frozenset()
 
 
 class Expr:
@@ -107,10 +108,16 @@ class Call(Expr):
     def __init__(self, op: str, *args: Expr, keywords: tuple[str, ...] = ()) -> None:
         self.op, self.args, self.keywords = op, args, keywords
         self.identity = (op, args, keywords)
-        self.names = frozenset().union(*[arg.names for arg in args])
-        self.depth = 1 + max([arg.depth for arg in args], default=0)
-        self.size = 1 + sum([arg.size for arg in args])
-        if self.size > MAX_SIZE:
+        names, depth, size = [], 0, 1
+        for arg in args:
+            size += arg.size
+            if arg.depth > depth:
+                depth = arg.depth
+            if arg.names:
+                names.append(arg.names)
+        self.names = names[0] if len(names) == 1 else _NO_NAMES.union(*names)
+        self.depth, self.size = depth + 1, size
+        if size > MAX_SIZE:
             raise error("limit", f"an expression has over {MAX_SIZE:,} terms once written out")
 
 
@@ -135,7 +142,7 @@ def add(*terms: Expr) -> Expr:
 def number(expr: Expr) -> float | None:
     """The value of an expression that is one plain number."""
     if isinstance(expr, Constant) and expr.value.size == 1:
-        return float(expr.value.flat[0])
+        return float(expr.value.item())
     return None
 
 

@@ -1,6 +1,6 @@
 """Binding the arguments of a call to one of its family's forms."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -11,14 +11,14 @@ from bayesspec.families.trials import Geometric
 
 
 def match_form[T](
-    family: type[Family], positional: Sequence[T], named: Mapping[str, T], shown: Sequence[str]
+    family: type[Family], positional: Sequence[T], named: Mapping[str, T], shown: Iterable[str]
 ) -> tuple[Form, dict[str, T]]:
     """The form that a call uses, and its arguments by name. `shown` is the positional text."""
     for form in family.forms:
         if len(positional) <= form.positional and _fits(form, len(positional), named):
             bound = {**dict(zip(form.arguments, positional, strict=False)), **named}
             return form, {name: bound[name] for name in form.arguments}
-    raise error("spec", _diagnose(family, shown, named))
+    raise error("spec", _diagnose(family, list(shown), named))
 
 
 def signature(family: type[Family], form: Form) -> str:

@@ -43,6 +43,7 @@ COMBINATORS: dict[str, tuple[tuple[str, ...], int]] = {
     "Elicit": (("family", "between", "mass", "mean", "quantiles"), 1),
     "GPrior": (("g", "inclusion"), 0),
 }
+_BY_SPELLING = {name.casefold(): name for name in COMBINATORS}
 DEFAULTS = {
     "lower": MINUS_INFINITY,
     "upper": INFINITY,
@@ -74,10 +75,13 @@ class CallCompiler:
 
     def fit(self, typed: Typed, what: str) -> Expr:
         typed = self.scope.fit(typed, self.context, what)
-        self.listed |= bool(typed.axis and typed.axis.listed) or any(
-            isinstance(node, Constant) and node.by_row for node in walk(typed.expr)
-        )
-        if self.axis is None or (self.axis.listed and typed.axis is not None):
+        if self.context.kind == "rows":
+            self.listed |= bool(typed.axis and typed.axis.listed) or any(
+                isinstance(node, Constant) and node.by_row for node in walk(typed.expr)
+            )
+        if self.axis is None:
+            self.axis = typed.axis
+        elif self.axis.listed and typed.axis is not None:
             self.axis = align([Typed(ZERO, self.axis), typed])[1]
         return typed.expr if self.axis is None else on_axis(typed, self.axis).expr
 
@@ -109,7 +113,7 @@ class CallCompiler:
             compiled: Compiled = getattr(self, f"_{combinator.lower()}")(given)
             return compiled
         family = _family(name)
-        form, given = match_form(family, unnamed, named, [show(arg) for arg in unnamed])
+        form, given = match_form(family, unnamed, named, map(show, unnamed))
         if family.__name__ in ("Categorical", "Multinomial", "Dirichlet"):
             return self._over_levels(family.__name__, form, given, outermost)
         args = {key: self.argument(arg, f"{name}'s {key}") for key, arg in given.items()}
@@ -248,8 +252,7 @@ class CallCompiler:
 
 
 def find_combinator(name: str) -> str | None:
-    spelt = name.replace("_", "").casefold()
-    return next((own for own in COMBINATORS if own.casefold() == spelt), None)
+    return _BY_SPELLING.get(name.replace("_", "").casefold())
 
 
 def _one_side(right: Array, left: Array) -> Violations:

@@ -150,13 +150,13 @@ class _Compiler:
             message = f"{name} takes labels, so it has no `type`, `lower` or `upper`"
             raise error("spec", message, hint="list the labels to keep in `values`")
         is_integer = space.type == "integer"
-        own: list[Expr | None] = []
-        joint: list[Expr | None] = []
-        for side, written in zip((-1, 1), bounds_of(space, calls), strict=True):
-            shared = written is not None and not written.names.isdisjoint(scope.unknowns)
-            bound = written and inclusive(written, side, compiled.dist, space, shared)
-            own.append(None if shared else bound)
-            joint.append(bound if shared else None)
+        own: list[Expr | None] = [None, None]
+        joint: list[Expr | None] = [None, None]
+        for k, written in enumerate(bounds_of(space, calls)):
+            if written is not None:
+                shared = not written.names.isdisjoint(scope.unknowns)
+                bound = inclusive(written, (-1, 1)[k], compiled.dist, space, shared)
+                (joint if shared else own)[k] = bound
         compiled.dist = truncated(compiled.dist, *own)
         if space.values is not None:
             compiled = on_values(compiled, space.values, scope)
@@ -182,8 +182,10 @@ class _Compiler:
             )
         axis = compiled.elements or axis
         axis = axis and Axis(name, axis.length, axis.levels or counting(axis.length))
-        varies = any(leaf.family == "Fixed" and leaf.names & set(self.scope.unknowns)
-                     for leaf in dist.leaves())  # fmt: skip
+        varies = dist.parts and any(
+            leaf.family == "Fixed" and leaf.names & set(self.scope.unknowns)
+            for leaf in dist.leaves()
+        )
         self.scope.variables[name] = Variable(
             name=name,
             role=role,

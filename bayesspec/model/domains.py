@@ -110,8 +110,8 @@ def _has_conditions(written: Written) -> bool:
 
 
 def _stays_within(domain: Domain, span: Range) -> bool:
-    low, high = np.clip(span, -1e300, 1e300)
-    return bool(domain.holds(np.array([low, high])).all()) and not _is_whole(domain)
+    ends = [min(max(end, -1e300), 1e300) for end in span]
+    return bool(domain.holds(np.array(ends)).all()) and not _is_whole(domain)
 
 
 def doubts(

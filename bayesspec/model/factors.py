@@ -14,6 +14,7 @@ from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Dist
 
 MAX_PIECES = 16
+LEAST_MERGED = 32  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,12 +166,14 @@ def merged(factor: Factor) -> Factor:
     weight = factor.weight
     if not isinstance(weight, Constant):
         return factor
+    if factor.rows < LEAST_MERGED and weight == ONE:
+        return factor
     counts = weight.value * np.ones((1, factor.rows))
     if not (used := counts.any(axis=0)).all():
         factor, counts = some_rows(factor, np.flatnonzero(used)), counts[:, used]
     data = replace(factor, weight=ONE)
     arrays = [constant.value.reshape(-1, factor.rows) for constant in data.row_constants()]
-    if factor.rows < 32 or not arrays or sum(map(len, arrays)) > 64:
+    if factor.rows < LEAST_MERGED or not arrays or sum(map(len, arrays)) > 64:
         return factor
     columns = np.concatenate(arrays)
     if not _worth_merging(columns):

@@ -123,6 +123,8 @@ def bounds_of(space: Space, calls: CallCompiler) -> list[Expr | None]:
 
 def truncated(dist: Dist, lower: Expr | None, upper: Expr | None) -> Dist:
     """The prior within some bounds, case by case. A bound that cuts nothing is left out."""
+    if lower is None and upper is None:
+        return dist
     if dist.family == "Cases":
         parts = tuple(truncated(part, lower, upper) for part in dist.parts)
         return Dist(family="Cases", args=dist.args, parts=parts)

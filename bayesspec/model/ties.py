@@ -31,6 +31,8 @@ def tied_to(dist: Dist, seen: Expr, scope: Scope) -> Dist:
         value = dist.args["value"]
         is_tied = Call("<=", Call("abs", value - seen), margin)
         return Dist(family="Fixed", args={"value": Call("if", is_tied, seen, value)})
+    if not dist.parts:
+        return dist
     parts = tuple(tied_to(part, seen, scope) for part in dist.parts)
     return Dist(family=dist.family, args=dist.args, parts=parts, values=dist.values)
 

@@ -1,9 +1,8 @@
 """Restate a problem so that simpler solvers can take it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from bayesspec.expressions.evaluate import evaluate
 from bayesspec.expressions.tree import Constant, Expr, Name
@@ -23,6 +22,8 @@ MOST_SWITCHES = 9
 def rewritten_problem(problem: Problem, components: Sequence[Component]) -> Problem | None:
     """The same problem, with mixture priors as cases and unrelated elements on their own."""
     for component in components:
+        if not component.left:
+            continue
         if mixed := _worth_splitting(problem, component):
             return _as_cases(problem, mixed)
         if names := _worth_unrolling(component):
@@ -66,7 +67,7 @@ def _worth_splitting(problem: Problem, component: Component) -> list[Variable]:
         for name, variable in component.left.items()
         if variable.elements is None and name not in problem.powers and _mixtures(variable.dist)
     ]
-    cells = np.prod([len([*variable.dist.leaves()]) for variable in mixed])
+    cells = math.prod(len([*variable.dist.leaves()]) for variable in mixed)
     if problem.in_cell or component.by_cell or cells > MOST_MIXTURE_CELLS:
         return [v for v in mixed if any(map(has_atoms, _mixtures(v.dist)))]
     return mixed
