@@ -47,13 +47,17 @@ def patch(value: Values, mask: Values, formula: Formula, *inputs: Values) -> Val
     """`value`, with `formula(*inputs)` computed for just the entries of `mask`."""
     if not (count := np.count_nonzero(mask)):
         return value
-    shape, is_whole = np.broadcast(value, mask, *inputs).shape, count == np.size(mask)
-    value, mask, *spread = (
-        x if np.shape(x) == shape else np.broadcast_to(x, shape) for x in (value, mask, *inputs)
-    )
-    patched, at = np.array(value, order="C"), slice(None) if is_whole else np.flatnonzero(mask)
-    patched.ravel()[at] = formula(*[np.ravel(entries)[at] for entries in spread])
+    shape = np.broadcast(value, mask, *inputs).shape
+    at = slice(None) if count == np.size(mask) else _flat(mask, shape).nonzero()[0]
+    patched = np.full(shape, value)
+    patched.ravel()[at] = formula(*[_flat(entries, shape)[at] for entries in inputs])
     return patched
+
+
+def _flat(entries: Values, shape: tuple[int, ...]) -> Array:
+    """`np.broadcast_to` would cost more than the rest of `patch`, on tiny arrays."""
+    entries = np.asarray(entries)
+    return (entries if entries.shape == shape else np.full(shape, entries)).ravel()
 
 
 def overwrite(function: np.ufunc, fresh: Values, *others: Values) -> Array:

@@ -1,6 +1,7 @@
 """Tails of the beta and gamma distributions, with logarithms that outlast underflow."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -24,6 +25,7 @@ from bayesspec.families.numerics.saddle import (
 # The fractions below are used at least this many sds out, where this depth reaches rounding.
 _FAR = 4.0
 _DEPTH = 32
+_REMOTE, _SHALLOW = 15.0, 8  # likewise
 # Beyond this shape scipy's gamma series stops before it has converged, from 4.5 sds out.
 LARGE_GAMMA_SHAPE = 1e4
 # scipy's beta tails pass through subnormal numbers, and lose digits, from about 1e-250.
@@ -31,10 +33,12 @@ _DOUBTFUL_BETA = 1e-200
 _LOG_UNDERFLOW = -760.0
 
 
-def _continued_fraction(first: Values, terms: Callable[[int], tuple[Values, Values]]) -> Values:
+def _continued_fraction(
+    first: Values, terms: Callable[[int], tuple[Values, Values]], depth: int = _DEPTH
+) -> Values:
     """first + a1 / (b1 + a2 / (b2 + ...)), where `terms(n)` is (an, bn)."""
     rest = 0.0
-    for n in range(_DEPTH, 0, -1):
+    for n in range(depth, 0, -1):
         numerator, denominator = terms(n)
         rest = numerator / (denominator + rest)
     return first + rest
@@ -86,11 +90,11 @@ def _lopsided_beta_tail(a: Values, b: Values, x: Values, y: Values) -> Values:
 
 
 def _far_beta_tail(a: Values, b: Values, x: Values, y: Values, direct: Values) -> Values:
-    point = a, b, x, y, log_of(x, y), log_of(y, x)
+    kernel = log_beta_kernel(a, b, x, y, log_of(x, y), log_of(y, x), log_beta(a, b))
     # The tail is less than the kernel over the smaller shape, so most of these underflow.
-    bound = log_beta_kernel(*point, log_beta(a, b)) - np.log(np.minimum(np.minimum(a, b), 1))
+    bound = kernel - np.log(np.minimum(np.minimum(a, b), 1))
     log = np.log(direct)
-    return np.exp(patch(log, ~(bound < _LOG_UNDERFLOW), _log_far_beta_tail, *point, log))
+    return np.exp(patch(log, ~(bound < _LOG_UNDERFLOW), _from_kernel, a, b, x, y, kernel, log))
 
 
 def _log_nearly_whole_beta(a: Values, b: Values, log_y: Values) -> Values:
@@ -100,8 +104,26 @@ def _log_nearly_whole_beta(a: Values, b: Values, log_y: Values) -> Values:
 def _log_far_beta_tail(
     a: Values, b: Values, x: Values, y: Values, log_x: Values, log_y: Values, direct: Values
 ) -> Values:
-    """The fraction BFRAC of DiDonato and Morris (1992), ACM algorithm 708."""
+    return _from_kernel(
+        a, b, x, y, log_beta_kernel(a, b, x, y, log_x, log_y, log_beta(a, b)), direct
+    )
+
+
+def _from_kernel(
+    a: Values, b: Values, x: Values, y: Values, log_kernel: Values, direct: Values
+) -> Values:
     excess = binomial_excess(a, b, x, y)
+    is_remote = excess > _REMOTE * np.sqrt(a * y)
+    shallow = partial(_beta_fraction, depth=_SHALLOW)
+    value = log_kernel - np.log(either(is_remote, shallow, _beta_fraction, a, b, x, y, excess))
+    # A vanishing b makes the tail tiny even near x = 1, where the fraction is no use.
+    return np.where((excess >= _FAR) | ((excess >= 0) & (x <= 0.5)), value, direct)
+
+
+def _beta_fraction(
+    a: Values, b: Values, x: Values, y: Values, excess: Values, depth: int = _DEPTH
+) -> Values:
+    """BFRAC of DiDonato and Morris (1992), ACM algorithm 708."""
 
     def terms(n: int) -> tuple[Values, Values]:
         span = a + (2 * n - 1)
@@ -109,10 +131,7 @@ def _log_far_beta_tail(
         numerator = (a + (n - 1)) / span * shared * ((a + b + (n - 1)) * x)
         return numerator, n + shared + (a + n) / (span + 2) * (excess + 1 + n * (1 + y))
 
-    fraction = _continued_fraction(a / (a + 1) * (excess + 1), terms)
-    value = log_beta_kernel(a, b, x, y, log_x, log_y, log_beta(a, b)) - np.log(fraction)
-    # A vanishing b makes the tail tiny even near x = 1, where the fraction is no use.
-    return np.where((excess >= _FAR) | ((excess >= 0) & (x <= 0.5)), value, direct)
+    return _continued_fraction(a / (a + 1) * (excess + 1), terms, depth)
 
 
 def gamma_tail(a: Values, x: Values, upper: bool) -> Values:
