@@ -64,4 +64,4 @@ def _cells(name: str, values: Any) -> Cells:
         return NumberCells(values)
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
         values = values.astype("datetime64[us]")  # finer units come out as bare integers
-    return TextCells([cell_text(value) for value in values])
+    return TextCells([x.strip() or None if type(x) is str else cell_text(x) for x in values])

@@ -59,7 +59,7 @@ class FileSource(Section):
 
 
 def _null_as_none(column: Any) -> Any:
-    if isinstance(column, list):
+    if isinstance(column, list) and Null in set(map(type, column)):
         return [None if isinstance(cell, Null) else cell for cell in column]
     return None if isinstance(column, Null) else column
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from itertools import islice
 from os import PathLike
 from typing import Any
 
@@ -42,14 +43,13 @@ def tree_from_python(root: object) -> Tree:
                     entries[name] = convert(item, (*path, name))
             return entries
         if isinstance(value, Iterable) and not isinstance(value, str | bytes | set | frozenset):
-            items: list[Tree] = []
-            for item in value:
-                if type(item) in _PLAIN and item == item and nodes < limits.MAX_NODES:
-                    items.append(str(item))
-                    nodes += 1
-                else:
-                    items.append(convert(item, (*path, len(items))))
-            return items
+            items = list(islice(value, limits.MAX_NODES - nodes + 1))
+            if len(items) <= limits.MAX_NODES - nodes and _PLAIN.issuperset(map(type, items)):
+                texts: list[Tree] = list(map(str, items))
+                if "nan" not in texts:
+                    nodes += len(texts)
+                    return texts
+            return [convert(item, (*path, k)) for k, item in enumerate(items)]
         return _text(value, path)
 
     return convert(root, ())
