@@ -1,0 +1,108 @@
+"""The priors and posteriors of normal hierarchies, against quadrature of their own."""
+
+import numpy as np
+import pytest
+from scipy import integrate, optimize, stats
+from solving import solved
+
+
+def prior_of_effect(mu, tau, more=""):
+    spec = f"""
+    parameter_space: {{theta: {{per: row}}}}
+    prior: {{{more} mu: "{mu}", tau: "{tau}", theta: "Normal(mu, tau)"}}
+    sampling_model: {{y: "Normal(theta[row], 1)"}}
+    data: {{y: [1, 2, 4, 0, 3, 2]}}
+    """
+    return solved(spec).prior["theta[1]"]
+
+
+@pytest.mark.parametrize(
+    ("mu", "tau", "more", "mean", "variance"),
+    [
+        ("Normal(2, 5)", "HalfNormal(3)", "", 2, 25 + 9),
+        ("Gamma(3, rate=2)", "Uniform(1, 4)", "", 1.5, 0.75 + 7),
+        ("Normal(top, 2)", "Exponential(rate=2)", 'top: "Normal(-1, 3)",', -1, 9 + 4 + 0.5),
+        ("Normal(2, 5)", "HalfStudentT(2, 1)", "", 2, None),
+        ("StudentT(2, 1, 1)", "HalfNormal(1)", "", 1, None),
+        ("Normal(2, 5)", "HalfCauchy(1)", "", None, None),
+        ("Cauchy(2, 5)", "HalfNormal(1)", "", None, None),
+    ],
+)
+def test_a_prior_has_the_moments_that_its_parents_allow(mu, tau, more, mean, variance):
+    prior = prior_of_effect(mu, tau, more)
+    assert prior.mean == (mean and pytest.approx(mean, rel=1e-14))
+    assert prior.sd == (variance and pytest.approx(variance**0.5, rel=1e-14))
+
+
+def test_a_mixture_of_widths_peaks_at_its_centre():
+    def beyond(gap):
+        def term(tau):
+            return stats.halfcauchy.pdf(tau, scale=5) * stats.norm.sf(gap / np.hypot(tau, 0.1))
+
+        return sum(integrate.quad(term, *ends)[0] for ends in ((0, gap), (gap, np.inf)))
+
+    prior = prior_of_effect("Normal(2, 0.1)", "HalfCauchy(5)")
+    gap = optimize.brentq(lambda x: beyond(x) - 0.025, 1, 500)
+    assert prior.mode == 2
+    assert prior.hdi == [pytest.approx((2 - gap, 2 + gap), rel=1e-6)]
+
+
+@pytest.mark.parametrize("outlier", [11, 12, 13])
+def test_an_effect_that_may_or_may_not_be_pooled_has_two_peaks(outlier):
+    y, se = np.array([outlier, 0, 0, 0, 0, 0]), np.array([2, 1, 1, 1, 1, 1])
+    summary = solved(f"""
+    parameter_space: {{theta: {{per: row}}}}
+    prior: {{mu: "Normal(0, 1)", tau: "LogNormal(-2.5, 1)", theta: "Normal(mu, tau)"}}
+    sampling_model: {{y: "Normal(theta[row], se)"}}
+    data: {{y: {y.tolist()}, se: {se.tolist()}}}
+    """).posterior["theta[1]"]
+    u = np.linspace(-12, 6, 1500)
+    weights = 1 / (se**2 + np.exp(2 * u)[:, None])
+    precision, pull = weights.sum(axis=1) + 1, weights @ y
+    log = np.log(weights).sum(axis=1) - np.log(precision) - weights @ y**2 + pull**2 / precision
+    mass, kept = np.exp(log / 2 - (u + 2.5) ** 2 / 2), 4 * weights[:, 0]
+    given = stats.norm(
+        y[0] + kept * (pull / precision - y[0]), np.sqrt(kept * np.exp(2 * u) + kept**2 / precision)
+    )
+    x = np.linspace(-5, 25, 6001)
+    density = given.pdf(x[:, None]) @ mass
+    ordered = np.sort(density)[::-1]
+    inside = density >= ordered[np.searchsorted(ordered.cumsum(), 0.95 * ordered.sum())]
+    assert summary.mode == pytest.approx(x[density.argmax()], abs=0.006)
+    assert np.ravel(summary.hdi) == pytest.approx(x[1:][np.diff(inside)], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "a", "b"),
+    [
+        ("HalfNormal(2)", "Gamma(4, rate=2)", stats.halfnorm(0, 2), stats.gamma(4, scale=0.5)),
+        ("Beta(2, 5)", "Uniform(2, 7)", stats.beta(2, 5), stats.uniform(2, 5)),
+        ("Logistic(1, 1)", "StudentT(9, 0, 2)", stats.logistic(1), stats.t(9, 0, 2)),
+    ],
+)
+def test_grid_parameters_of_one_kind_keep_their_own_summaries(first, second, a, b):
+    posterior = solved(f"""
+    prior: {{a: "{first}", b: "{second}"}}
+    sampling_model: {{y: "Logistic(a + b, 1)"}}
+    data: {{y: [3, 4, 2.5]}}
+    """).posterior
+    edges = [np.linspace(*np.clip(own.support(), -30, 30), 1501) for own in (a, b)]
+    x, z = ((own[1:] + own[:-1]) / 2 for own in edges)
+    joint = np.outer(a.pdf(x), b.pdf(z))
+    for y in (3, 4, 2.5):
+        joint *= stats.logistic.pdf(y - x[:, None] - z)
+    joint /= joint.sum()
+    for name, ends, values, mass in zip(
+        "ab", edges, (x, z), (joint.sum(1), joint.sum(0)), strict=True
+    ):
+        summary, cdf = posterior[name], np.append(0, mass.cumsum())
+        ((low, high),) = summary.hdi
+        close = {"abs": 2e-3 * summary.sd}
+        assert summary.mean == pytest.approx(mass @ values, **close)
+        assert [summary.lower, summary.upper] == pytest.approx(
+            np.interp([0.025, 0.975], cdf, ends), **close
+        )
+        assert summary.mode == pytest.approx(values[mass.argmax()], abs=ends[1] - ends[0])
+        assert np.ptp(np.interp([low, high], ends, cdf)) == pytest.approx(0.95, abs=2e-4)
+        shortest = np.interp(cdf + 0.95, cdf, ends, right=np.inf) - ends
+        assert high - low == pytest.approx(shortest.min(), **close)
