@@ -61,6 +61,8 @@ class Chart:
         self.measure, self.noise, self.ripple = measure, noise, ripple
         self.turns = turns  # of refinement, for the mode or a region
         self.reach = max(1e-4, 20 * noise)  # the mass that may lie beyond the outermost points
+        # A cdf's ripple is still a percent of the density where the tail is many times its size.
+        self.blur = max(noise, min(100 * noise, 1e-4))
         self.low, self.high = (end + np.zeros((1, *points.shape[1:])) for end in (low, high))
         span = points[-1] - points[0]
         for end, inner in ((self.low, points[0]), (self.high, points[-1])):
@@ -126,7 +128,7 @@ class Chart:
         """The density, held level where it is noise, with ties broken towards the middle."""
         pdf, cdf = self.pdf, self.cdf
         if self.noise:
-            pdf = _held_level(pdf, cdf, self.noise)
+            pdf = _held_level(pdf, cdf, self.blur)
         if np.count_nonzero(pdf[[0, -1]] > pdf[[1, -2]]):  # a pole with next to no mass is no peak
             held = _held_level(pdf, cdf, self.reach)
             pdf = np.where(held < held.max(axis=0) / 2, held, pdf)
@@ -172,10 +174,10 @@ class Chart:
             shift = parabola(left, right, drop_left, drop_right)[0]
             vertex = np.where(np.isfinite(shift), at + shift, at)
             tail = gather(self.cdf, peak)
-            outermost = np.minimum(tail, 1 - tail) <= max(1e-7, self.noise)
-            outermost |= (gather(self.cdf, before) <= self.noise) & (tail < 1e-3) & (self.noise > 0)
+            outermost = np.minimum(tail, 1 - tail) <= max(1e-7, self.blur)
+            outermost |= (gather(self.cdf, before) <= self.blur) & (tail < 1e-3) & (self.noise > 0)
             outermost |= (
-                (gather(self.cdf, after) >= 1 - self.noise) & (tail > 1 - 1e-3) & (self.noise > 0)
+                (gather(self.cdf, after) >= 1 - self.blur) & (tail > 1 - 1e-3) & (self.noise > 0)
             )
             outermost |= (left == 0) | (right == 0)
             drop = np.maximum(drop_left, drop_right)
@@ -218,7 +220,7 @@ class Chart:
                 fresh.append(middle(a, b))
             self.add(joined(*[np.where(done, x[:1], points) for points in fresh]))
         for end in (self.low, self.high):  # a grid's density stops just short of its bounds
-            ends = np.where(height * np.abs(ends - end) < self.noise, end, ends)
+            ends = np.where(height * np.abs(ends - end) < self.blur, end, ends)
         span = x[-1:] - x[:1]
         first = np.where(x[:1] - self.low < span, self.low, x[:1])
         last = np.where(self.high - x[-1:] < span, self.high, x[-1:])

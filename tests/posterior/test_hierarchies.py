@@ -106,3 +106,16 @@ def test_grid_parameters_of_one_kind_keep_their_own_summaries(first, second, a, 
         assert np.ptp(np.interp([low, high], ends, cdf)) == pytest.approx(0.95, abs=2e-4)
         shortest = np.interp(cdf + 0.95, cdf, ends, right=np.inf) - ends
         assert high - low == pytest.approx(shortest.min(), **close)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_noise_beside_a_bound_makes_no_island(seed):
+    """An sd's density is even in it, so it is level near zero."""
+    y = np.random.default_rng(seed).normal(0, 1, 12) + np.repeat([0, 1, -1, 0.5], 3)
+    tau = solved(f"""
+    parameter_space: {{a: {{per: group}}}}
+    prior: {{mu: "Normal(0, 3)", tau: "Uniform(0, 0.25)", sigma: HalfNormal(2), a: "Normal(mu, tau)"}}
+    sampling_model: {{y: "Normal(a[group], sigma)"}}
+    data: {{group: {np.repeat(range(4), 3).tolist()}, y: {y.tolist()}}}
+    """).posterior["tau"]
+    assert min(high - low for low, high in tau.hdi) > tau.sd / 100
