@@ -52,7 +52,11 @@ def linear_form(expr: Expr, names: Set[str]) -> LinearForm | None:
         return LinearForm(ZERO, ((ONE, expr),))
     if op == "if" and 0 not in involved:
         test = Call("!=", args[0], ZERO)
-        return linear_form(test * args[1] + Call("not", test) * args[2], names)
+        yes, no = (linear_form(option, names) for option in args[1:])
+        if yes is None or no is None:
+            return None
+        yes, no = _only_where(test, yes), _only_where(Call("not", test), no)
+        return LinearForm(yes.offset + no.offset, yes.terms + no.terms)
     if op == "add":
         forms = [form for arg in args if (form := linear_form(arg, names)) is not None]
         if len(forms) < len(args):
@@ -63,6 +67,29 @@ def linear_form(expr: Expr, names: Set[str]) -> LinearForm | None:
     at = involved[0]
     inner = linear_form(args[at], names)
     return inner and inner.scaled(lambda part: Call(op, *args[:at], part, *args[at + 1 :]))
+
+
+def _only_where(test: Expr, form: LinearForm) -> LinearForm:
+    """Zero elsewhere, even if a part has no value there, which a product would not mend."""
+
+    def guarded(part: Expr) -> Expr:
+        return test * part if _has_value(part) else Call("if", test, part, ZERO)
+
+    def placed(target: Expr) -> Expr:
+        if not isinstance(target, Call) or target.op != "take" or _has_value(target.args[1]):
+            return target
+        return Call(target.op, target.args[0], Call("if", test, target.args[1], ZERO))
+
+    form = form.scaled(guarded)
+    return LinearForm(form.offset, tuple((c, placed(target)) for c, target in form.terms))
+
+
+def _has_value(expr: Expr) -> bool:
+    """Whether it is sure to be finite."""
+    if isinstance(expr, Call):
+        is_safe = expr.op in ("add", "mul", "neg", "take", *LOGIC)
+        return is_safe and all(map(_has_value, expr.args))
+    return not isinstance(expr, Constant) or bool(np.isfinite(expr.value).all())
 
 
 def at_positions(vector: Expr, positions: Expr, has_elements: Callable[[str], bool]) -> Expr:

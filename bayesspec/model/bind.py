@@ -14,6 +14,7 @@ from bayesspec.model.dataset import Dataset
 from bayesspec.model.domains import Doubt, check_under_prior, doubts, emptiness
 from bayesspec.model.elicited import bound_arguments
 from bayesspec.model.factors import Factor, chosen_case
+from bayesspec.model.inferred import with_record_bound
 from bayesspec.model.inputs import Groups, Reader, bind_inputs
 from bayesspec.model.ir import Model, Variable
 from bayesspec.model.listing import with_values_listed
@@ -63,7 +64,7 @@ class Joint:
 
 def _expressions(model: Model) -> Iterator[Expr | None]:
     for v in model.variables.values():
-        yield from (v.value, v.repeat, v.lower, v.upper, *v.dist.expressions())
+        yield from (v.value, v.repeat, v.lower, v.upper, v.positive, *v.dist.expressions())
     for elicitation in model.elicitations.values():
         yield from elicitation.statements.values()
     asked = [*model.parameters.values(), *model.predictions.values()]
@@ -93,17 +94,18 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
     known |= bound_arguments(model, known)
     checker = Checker(model, known, Reader(dataset, records.groups))
     unknowns: dict[str, Variable] = {}
-    observations, counts = [], {}
+    observations, counts, counted = [], {}, {}
     problems: list[Problem] = []
     for name, variable in model.variables.items():
-        bound = _with_data(variable, known)
+        bound = _with_data(with_record_bound(variable, known), known)
         try:
             if bound.value is None:
                 checker.arguments(bound, np.array(True))
                 unknowns[name] = with_values_listed(bound, unknowns)
                 continue
             weight, missing = _row_weights(variable, bound, checker)
-            checker.observations(bound, weight > 0)
+            counted[name] = weight > 0
+            checker.observations(bound, counted[name])
         except SpecError as failure:
             if records.size > 1 or records.groups or records.swept:
                 raise  # a record of a table has room for one message
@@ -123,7 +125,7 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
     if problems:
         raise SpecError(*dict.fromkeys(problems))
     powers = _prior_powers(unknowns, records)
-    check_picks(model, unknowns, known)
+    check_picks(model, unknowns, known, counted)
     doubted = _check_domains(model, unknowns, checker)
     return Joint(
         records.size, unknowns, tuple(observations), known, powers, counts, doubted, dataset.faint

@@ -100,6 +100,7 @@ class _Compiler:
             elicited=self.elicited,
             elicitations=scope.elicitations,
             notes=tuple(notes),
+            intermediates=frozenset(scope.intermediates),
             uses_rows=scope.uses_rows,
         )
 
@@ -127,6 +128,7 @@ class _Compiler:
         scope = self.scope
         if scope.column(Name(name), scope.rows) is None:
             typed = scope.resolve(Name(name), scope.rows)
+            scope.intermediates.discard(name)  # whatever uses it is compiled later
             by_row = typed.axis is not None and typed.axis.levels is None
             if typed.expr.names & set(scope.unknowns) and not by_row:
                 self.derived[name] = quantity(typed)

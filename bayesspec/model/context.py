@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from bayesspec.arrays import Array
 from bayesspec.model.axes import (
     Axis,
     Typed,
@@ -26,3 +27,11 @@ class AlreadyReported(Exception):
 
 class NeedsNumber(Exception):
     """A swept name is used where the model's shape depends on its value."""
+
+
+class UnlikeBounds(Exception):
+    """The data implies other bounds for the records in this mask than for the rest."""
+
+    def __init__(self, mask: Array) -> None:
+        super().__init__(mask)
+        self.mask = mask

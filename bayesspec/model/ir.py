@@ -101,6 +101,7 @@ class Variable(Frozen):
     # For a parameter, the bounds that name other parameters. For an outcome, its sample space.
     lower: Expr | None = None
     upper: Expr | None = None
+    positive: Expr | None = None  # by element, whether a record's own data truncates it at zero
     whole_numbers: bool = False
     allowed: tuple[float, ...] | None = None
 
@@ -147,4 +148,5 @@ class Model(Frozen):
     elicited: dict[str, str]  # by variable, the members that were fitted as it was compiled
     elicitations: dict[str, Elicitation]  # the others; an argument is named KEY.ARGUMENT
     notes: tuple[tuple[str, str], ...]  # warnings, as code and message
+    intermediates: frozenset[str] = frozenset()  # the definitions that something else uses
     uses_rows: bool = False  # so it holds for these rows only, as with an integer's bounds

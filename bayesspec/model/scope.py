@@ -54,6 +54,7 @@ class Scope:
         self.predictor_levels: dict[str, Levels] = {}
         self.elicitations: dict[str, Elicitation] = {}
         self.broken: set[str] = set()
+        self.intermediates: set[str] = set()
         self.uses_rows = False  # whether values in the rows have shaped the model
         self.rows, self.report = Context("rows"), Context("report")
 
@@ -158,6 +159,7 @@ class Scope:
             if name not in context.defined:
                 context.defined[name] = self.resolve(self.definition(name), context)
             typed = context.defined[name]
+            self.intermediates.add(name)
             self._refuse_outcome_in_prior(name, context)
             return replace(typed, axis=typed.axis and replace(typed.axis, origin=name))
         if column := self.columns.find(name, context.new_rows):

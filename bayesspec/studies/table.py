@@ -12,6 +12,7 @@ from bayesspec.analysis.paths import Path, default_paths, resolve
 from bayesspec.arrays import Array, without_nan
 from bayesspec.errors import KeyPath, RecordError, SpecError
 from bayesspec.model.bind import Records
+from bayesspec.model.context import UnlikeBounds
 from bayesspec.model.ir import Model
 from bayesspec.posterior.limits import Apart, Stragglers, TooWide, Unlike
 from bayesspec.solvers.fit import fit
@@ -129,7 +130,7 @@ class _Filler:
             except Apart as apart:
                 self.fill(chosen[apart.records], 1)
                 self.fill(np.delete(chosen, apart.records), step)
-            except Unlike as unlike:
+            except (Unlike, UnlikeBounds) as unlike:
                 self.fill(chosen[unlike.mask], step)
                 self.fill(chosen[~unlike.mask], step)
             except RecordError as failure:
