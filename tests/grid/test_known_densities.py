@@ -36,6 +36,7 @@ CASES = {
     "sobol": {
         "normal": lambda: elliptical(25),
         "skewed": lambda: independent(*map(LogGamma, range(3, 9)), logarithmic=True),
+        "funnel": lambda: funnel(8, sd=0.5),
         "two modes": lambda: mixture([0.3, 0.7], TWO_MODES, [0.3, 0.5]),
     },
 }

@@ -15,6 +15,7 @@ from bayesspec.solvers.grid.sobol.proposal import (
     Proposal,
 )
 from bayesspec.solvers.grid.sobol.sample import Sample, Sampler
+from bayesspec.solvers.grid.sobol.spine import find_spine
 from bayesspec.solvers.grid.target import Density
 
 _AMPLE_EFFICIENCY = 0.88
@@ -46,13 +47,22 @@ def adapt(density: Density, modes: list[Mode], rng: np.random.Generator) -> Prop
         return refitted(density, sample, flexible=False)
     if sample.efficiency < 0.1 and len(modes) == 1 and (bulk := find_bulk(density, rng)):
         sample = max(sample, pilot(_laplace([bulk])), key=lambda s: s.log_evidence)
+    if straight := _along_spine(density, modes, sample.proposal.fitted[0].normal):
+        rival = pilot(straight)
+        # A pilot that has missed the neck, or all but the neck, may still have even weights.
+        if (
+            rival.efficiency > 0.5 * sample.efficiency
+            or rival.log_evidence > sample.log_evidence + 1
+        ):
+            # However even its weights are, Laplace's tails are too light where the scale is large.
+            sample = pilot(refitted(density, rival, flexible=True))
 
     best, idle = sample, 0
     for attempt in range(_MOST_PILOTS):
         size = min(2 * size, max(size, density.affordable(0.1, 4096, 32_768) * 8 // max(d, 12)))
         if size > density.remaining // 3 or not sample.effective_size:
             break
-        flexible = attempt > 0 or 0.2 < sample.efficiency < 0.6
+        flexible = attempt > 0 or 0.2 < sample.efficiency < 0.6 or bool(sample.proposal.spine)
         sample = pilot(refitted(density, sample, flexible=flexible))
         idle = 0 if sample.efficiency > 1.07 * best.efficiency or not flexible else idle + 1
         # A small pilot that has missed the hard part flatters its proposal.
@@ -61,6 +71,14 @@ def adapt(density: Density, modes: list[Mode], rng: np.random.Generator) -> Prop
         if best.efficiency > _AMPLE_EFFICIENCY or idle >= (1 + int(4 * (1 - best.efficiency))):
             break
     return best.proposal
+
+
+def _along_spine(density: Density, modes: list[Mode], around: Normal) -> Proposal | None:
+    spine = find_spine(density, around.mean, around.factor)
+    if spine is None or not all(map(spine.passes, modes)):
+        return None
+    d = density.dimension
+    return replace(_laplace([Mode(np.zeros(d), 0.0, np.eye(d), regular=True)]), spine=spine)
 
 
 def _laplace(modes: list[Mode]) -> Proposal:
@@ -76,13 +94,16 @@ def _laplace(modes: list[Mode]) -> Proposal:
 
 def refitted(density: Density, sample: Sample, *, flexible: bool) -> Proposal:
     """One step of expectation and maximisation (Cappé et al., 2008)."""
-    points, fitted = sample.points.reshape(sample.size, -1), sample.proposal.fitted
+    fitted, spine = sample.proposal.fitted, sample.proposal.spine
+    points = sample.proposal.straightened(sample.points.reshape(sample.size, -1))[0]
     weights = _tempered(sample.log_ratios.ravel(), min(10 * density.dimension, sample.size / 8))
     claims = np.array([np.log(c.share) + c.log_pdf(points) for c in fitted])
     parts = weights * without_nan(np.exp(claims - log_sum(claims)))
     shares = np.maximum(parts.sum(axis=1), 1e-12)
     # Scales come first, so that the other coordinates' spreads can depend on them.
-    order = np.argsort(~density.logarithmic, kind="stable")
+    order = (
+        np.arange(density.dimension) if spine else np.argsort(~density.logarithmic, kind="stable")
+    )
     components = []
     for old, part, share in zip(fitted, parts, shares / shares.sum(), strict=True):
         kept = part > 1e-9 * part.max()
@@ -94,7 +115,7 @@ def refitted(density: Density, sample: Sample, *, flexible: bool) -> Proposal:
         components.append(_shaped(component, x, w) if flexible else component)
     if flexible:
         components += [guard for c in components if c.share > 0.05 for guard in c.guards()]
-    return Proposal(components)
+    return Proposal(components, spine)
 
 
 def _tempered(log_ratios: Array, least: float) -> Array:

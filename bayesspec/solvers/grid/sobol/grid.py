@@ -109,8 +109,19 @@ class SobolGrid(Grid):
         lengths = np.ravel([self._marginal(sample, j).tail_lengths for j in range(self.dimension)])
         is_long = (lengths > _LONG_TAIL) | (sample.efficiency < _LEAST_EFFICIENCY)
         if exists.any() and is_long.any():
-            exists &= ~self._profiles.diverging(sizes, np.argsort(-lengths)[: is_long.sum()])
+            longest = self._believed(np.argsort(-lengths)[: is_long.sum()].tolist())
+            exists &= ~self._profiles.diverging(sizes, longest)
         return self, exists
+
+    def _believed(self, directions: list[int]) -> list[int]:
+        """Under proper priors, a walk on which the mass itself diverges has lost its ridge."""
+
+        def is_lost(some: list[int]) -> bool:
+            return bool(self._profiles.diverging(lambda x: np.ones((len(x), 1)), some)[0])
+
+        if not (self._density.target.proper and is_lost(directions)):
+            return directions
+        return [direction for direction in directions if not is_lost([direction])]
 
     def _refitted(self, sample: Sample) -> Sample:
         """A large sample shows tails that the pilots missed. Keeps the better of the two."""
@@ -162,11 +173,11 @@ class SobolGrid(Grid):
         if total < 2 * sample.size:
             return sample.nodes
         points, weights = [sample.points], [sample.weights - sample.control_weights]
-        for component in sample.proposal.fitted:
-            count = 2 ** max(round(np.log2(component.share * total / REPLICATES)), 4)
+        for share, normal in sample.proposal.outline:
+            count = 2 ** max(round(np.log2(share * total / REPLICATES)), 4)
             z = NormalStream(d, rng, REPLICATES).take(count)
-            points.append(in_chunks(component.normal.colour, z).reshape(z.shape))
-            weights.append(np.full((REPLICATES, count), component.share / count))
+            points.append(in_chunks(normal.colour, z).reshape(z.shape))
+            weights.append(np.full((REPLICATES, count), share / count))
         return Nodes(
             np.concatenate(points, axis=1).reshape(-1, d),
             np.concatenate(weights, axis=1).ravel() / REPLICATES,

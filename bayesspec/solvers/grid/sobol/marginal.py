@@ -24,10 +24,9 @@ class SobolMarginal(Marginal):
 
     def __init__(self, sample: Sample, coordinate: int, caution: float, is_log: bool) -> None:
         values = np.ascontiguousarray(sample.points[..., coordinate])
-        fitted = sample.proposal.fitted
-        means = np.array([c.normal.mean[coordinate] for c in fitted])
-        sds = np.array([c.normal.sds[coordinate] for c in fitted])
-        shares = np.array([c.share for c in fitted])
+        shares, means, sds = np.array(
+            [(share, x.mean[coordinate], x.sds[coordinate]) for share, x in sample.proposal.outline]
+        ).T
         self._knots = knots = _knots(values, sample.weights, means, sds)
 
         cells = np.searchsorted(knots, values)

@@ -7,9 +7,12 @@ import numpy as np
 
 from bayesspec.arrays import Array, log_sum
 from bayesspec.posterior.sinc import serial_product
+from bayesspec.solvers.grid.modes import triangular
+from bayesspec.solvers.grid.sobol.spine import Spine
 
 LIGHTEST_STRETCH = 6.0
 
+_OUTLINED = 2048  # draws
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 
 
@@ -140,6 +143,14 @@ class Component:
 @dataclass(frozen=True, eq=False)
 class Proposal:
     components: list[Component]
+    spine: Spine | None = None  # the components live in the coordinates that it straightens
+
+    def placed(self, straight: Array) -> Array:
+        return self.spine.forward(straight) if self.spine else straight
+
+    def straightened(self, points: Array) -> tuple[Array, Array | float]:
+        """With the log of the Jacobian of `placed`."""
+        return self.spine.backward(points) if self.spine else (points, 0.0)
 
     @cached_property
     def portions(self) -> Array:
@@ -155,15 +166,28 @@ class Proposal:
         return logs + np.log(self.portions / self.portions.sum())[:, None]
 
     def log_pdf(self, points: Array) -> Array:
-        return log_sum(self.log_parts(points))
+        straight, log_jacobian = self.straightened(points)
+        return log_sum(self.log_parts(straight)) - log_jacobian
 
     @property
     def fitted(self) -> list[Component]:
         return [component for component in self.components if component.share > 0]
 
+    @cached_property
+    def outline(self) -> list[tuple[float, Normal]]:
+        """The shares of some plain normals that are near the density, with known marginals."""
+        if not self.spine:
+            return [(component.share, component.normal) for component in self.fitted]
+        normal = self.fitted[0].normal
+        z = np.random.default_rng(0).standard_normal((_OUTLINED, len(normal.mean)))
+        points = self.placed(normal.colour(z))
+        mean = points.mean(axis=0)
+        return [(1.0, Normal(mean, triangular((points - mean).T / np.sqrt(_OUTLINED))))]
+
     def log_control(self, points: Array) -> Array:
-        """The mixture of the plain normals, whose marginals are known."""
-        return log_sum(np.array([np.log(c.share) + c.normal.log_pdf(points) for c in self.fitted]))
+        return log_sum(
+            np.array([np.log(share) + own.log_pdf(points) for share, own in self.outline])
+        )
 
 
 def _standard_log_pdf(z: Array) -> Array:

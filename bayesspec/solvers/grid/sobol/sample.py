@@ -126,6 +126,8 @@ class Sampler:
             ],
             axis=1,
         )
+        if proposal.spine:
+            points = in_chunks(proposal.placed, points).reshape(points.shape)
         log_proposal = in_chunks(proposal.log_pdf, points)
         logs = np.stack([self._density(points).ravel(), in_chunks(proposal.log_control, points)])
         ratios = np.where(log_proposal > -np.inf, logs - log_proposal, -np.inf)
