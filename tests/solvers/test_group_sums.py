@@ -57,3 +57,48 @@ def test_too_long_a_range_and_impossible_data_are_told_apart():
     assert (far.code, far.path) == ("limit", "prior.N")
     never = refusal(spec("N: Poisson(3)", "Binomial(N[row], 0)", [2] * 12))
     assert never.code == "impossible_data"
+
+
+def miscounted(per):
+    """A reading is in the right unit, or in one `per` times as large."""
+    text = f"Mixture([0.5, 0.5], [Normal(N[row], 1), Normal(N[row] / {per}, 0.1)])"
+    normal = stats.norm.logpdf
+    return text, lambda y, n: np.logaddexp(normal(y, n), normal(y, n / per, 0.1)) - np.log(2)
+
+
+@pytest.mark.parametrize(
+    ("prior", "per", "y", "law"),
+    [
+        ("Poisson(3)", 0.005, 206, stats.poisson(3)),
+        ("Poisson(400)", 0.4, 625.9, stats.poisson(400)),
+        ("Poisson(400)", 0.01, 100, stats.poisson(400)),
+        ("Geometric(0.1, start=0)", 0.001, 1001.5, stats.geom(0.1, -1)),
+    ],
+)
+def test_a_second_peak_on_either_side_counts(prior, per, y, law):
+    model, log_density = miscounted(per)
+    ys, n = y + np.arange(12) / 100, np.arange(9000.0)[:, None]
+    result = solved(spec(f'N: "{prior}"', model, ys.tolist()))
+    terms = law.logpmf(n) + log_density(ys, n)
+    means = (n * special.softmax(terms, axis=0)).sum(axis=0)
+    assert [own.mean for own in result.posterior.values()] == pytest.approx(means, abs=1e-7)
+    assert result.log_evidence == pytest.approx(special.logsumexp(terms, axis=0).sum(), abs=1e-8)
+
+
+@pytest.mark.parametrize("is_geometric", [False, True])
+def test_second_peaks_under_an_unknown_mean(is_geometric):
+    model, log_density = miscounted(60)
+    y = np.array([5.0] * 6 + [5.2] * 6)
+    prior = "Geometric(1 / (1 + m), start=0)" if is_geometric else "Poisson(m)"
+    result = solved(spec(f'm: "LogNormal(3, 2)", N: "{prior}"', model, y.tolist()))
+    m = np.exp(u := np.linspace(-2, 11, 4000))
+    counts = stats.geom(1 / (1 + m), -1) if is_geometric else stats.poisson(m)
+    terms = stats.norm.pdf(u, 3, 2) * (np.exp(log_density(y, N)).T @ counts.pmf(N)).prod(axis=0)
+    assert result.log_evidence == pytest.approx(np.log(np.trapezoid(terms, u)), abs=1e-6)
+    assert result.posterior["m"].mean == pytest.approx(m @ terms / terms.sum(), rel=1e-6)
+
+
+def test_a_second_peak_out_of_reach_is_refused():
+    priors = 'm: "LogNormal(3, 6)", N: "Geometric(1 / (1 + m), start=0)"'
+    model = "Mixture([0.5, 0.5], [Normal(N[row], 1), Normal(N[row] / 1e4, 0.1)])"
+    assert refusal(spec(priors, model, [5] * 11 + [3000])).code == "limit"

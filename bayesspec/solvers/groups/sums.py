@@ -1,6 +1,6 @@
 """The block that sums out each group's discrete effect, over a range that grows as it must."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -13,12 +13,15 @@ from bayesspec.model.instantiate import instantiate
 from bayesspec.model.ir import Variable
 from bayesspec.posterior.limits import TooWide, too_large
 from bayesspec.posterior.rules import NEGLIGIBLE, leading, listed_values
-from bayesspec.solvers.blocks import in_chunks
+from bayesspec.solvers.blocks import CHUNK, in_chunks
+from bayesspec.solvers.grid.target import spread_evenly
+from bayesspec.solvers.groups import distant
 from bayesspec.solvers.groups.block import MOST_TABULATED, GroupBlock
 from bayesspec.solvers.groups.effects import Effects
 
 MOST_VALUES = 10_000
 _FIRST_VALUES = 32
+_PROBED, _PROBED_NODES = 50_000, 4  # terms in one search for distant peaks, and at how many nodes
 _SLIGHT = -30.0  # the log of an end value's share, past which the rest is left out
 
 
@@ -67,6 +70,9 @@ class GroupSum(GroupBlock):
         before = len(self._counted)
         if before:
             self._grow(values, _SLIGHT)
+            if len(far := self._distant_peaks(values)):
+                self._count(*far)
+                self._grow(values, _SLIGHT)
         return len(self._counted) > before
 
     def conditional(self, values: Values, elements: Array | None) -> Distribution:
@@ -83,9 +89,11 @@ class GroupSum(GroupBlock):
         return np.union1d(self._atoms, self._counted)
 
     def _terms(self, own: Effects, values: Values, x: Array) -> Array:
-        x = leading(x, len(own.shape(values)))
-        prior = own.prior.weigh(instantiate(own.prior.dist, values).logpdf(x), values)
-        return np.asarray(prior + own.log_likelihood(values, x + np.zeros(own.size)))
+        prior = instantiate(own.prior.dist, values).logpdf(leading(x, len(own.shape(values))))
+        return np.asarray(own.prior.weigh(prior, values) + self._likelihoods(own, values, x))
+
+    def _likelihoods(self, own: Effects, values: Values, x: Array) -> Array:
+        return own.log_likelihood(values, leading(x, len(own.shape(values))) + np.zeros(own.size))
 
     def _count(self, *ends: float) -> None:
         """The range only ever grows, since answers already given rest on it."""
@@ -97,9 +105,7 @@ class GroupSum(GroupBlock):
 
     def _grow(self, values: Values, slight: float) -> None:
         """Until the log of each end's share is `slight`, unless that end is the support's."""
-        components = _components(instantiate(self._distinct.prior.dist, values))
-        supports = [c.support() for c in components if not isinstance(c, Categorical | Fixed)]
-        least, most = min(x.min() for x, _ in supports), max(x.max() for _, x in supports)
+        least, most = self._support(values)
         is_possible = cache(partial(self._is_possible, values))
         while True:
             first, last = self._counted[[0, -1]]
@@ -109,6 +115,42 @@ class GroupSum(GroupBlock):
                 return
             down, up = is_open * (len(self._counted) // 2 + 8)
             self._count(max(first - down, least), min(last + up, most))
+
+    def _support(self, values: Values) -> tuple[float, float]:
+        components = _components(instantiate(self._distinct.prior.dist, values))
+        supports = [c.support() for c in components if not isinstance(c, Categorical | Fixed)]
+        return min(x.min() for x, _ in supports), max(x.max() for _, x in supports)
+
+    def _distant_peaks(self, values: Values) -> Array:
+        """Values outside the range at which a group's terms rise again, and may come to matter."""
+        own, (first, last) = self._distinct, self._counted[[0, -1]]
+        if self.parents:  # a few nodes stand for the rest
+            values = {name: spread_evenly(values[name], _PROBED_NODES) for name in self.parents}
+        shape = own.shape(values)
+        count = int(np.clip(_PROBED // (own.rows * np.prod(shape[:-1])), 100, MOST_VALUES))
+        outer = np.clip(distant.probes(first, last, count), *self._support(values))
+        if not len(np.setdiff1d(outer, self._counted)):
+            return np.empty(0)
+
+        def scanned(log: Callable[[Array], Array]) -> tuple[Array, Array, Array]:
+            def logs_at(x: Array) -> Array:
+                chunks = np.array_split(x, 1 + len(x) * own.rows // CHUNK)
+                logs = [np.broadcast_to(log(some), (len(some), *shape)) for some in chunks]
+                return np.fmax(np.concatenate(logs).reshape(len(x), -1), -np.inf)
+
+            x, logs, is_peak = distant.peaks_among(logs_at, np.union1d(outer, self._listed))
+            return x, np.where(is_peak, logs - logs.max(axis=0), -np.inf), ~np.isin(x, self._listed)
+
+        x, heights, is_new = scanned(partial(self._terms, own, values))
+        # What is far away counts for more in a variance.
+        leverage = 2 * np.log(np.maximum(np.abs(x - first) / len(self._counted), 1))
+        found = x[is_new & (heights.max(axis=1) + leverage > _SLIGHT)]
+        if not own.prior.dist.names:
+            return found
+        # The shared parameters may have a second mode, where the prior reaches the data's own.
+        x, heights, is_new = scanned(partial(self._likelihoods, own, values))
+        is_rival = (heights > _SLIGHT) & ((heights > -np.inf).sum(axis=0) > 1)
+        return np.append(found, x[is_new & is_rival.any(axis=1) & (x - first < MOST_VALUES / 2)])
 
     def _end_shares(self, values: Values) -> Array:
         """The most that each end holds of any group's sum, in logs. NaN if a sum is nil."""
