@@ -91,6 +91,14 @@ def _position(value: Array, *options: Array) -> Array:
     return found
 
 
+def _log_increment(power: Array, *logs: Array) -> Array:
+    """log((1 + r)**power - r**power), where r is the sum of the exponentials of `logs`."""
+    log = reduce(np.logaddexp, logs)
+    # Past 40 the difference is its first-order term to every digit, and would go on to underflow.
+    share = -np.expm1(-power * np.logaddexp(0, -np.minimum(log, 40)))
+    return np.asarray(power * np.logaddexp(0, log) + np.log(share) - np.maximum(log - 40, 0))
+
+
 def _whole(vector: Array) -> Array:
     return np.atleast_1d(vector)[..., None, :]
 
@@ -174,6 +182,7 @@ OPERATIONS: dict[str, Callable[..., Array]] = {
     "div": np.divide,
     "pow": np.power,
     "expm1": np.expm1,
+    "log_increment": _log_increment,
     "and": _both,
     "or": _either,
     "not": lambda x: 1 - np.sign(np.abs(x)),

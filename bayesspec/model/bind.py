@@ -19,11 +19,8 @@ from bayesspec.model.inputs import Groups, Reader, bind_inputs
 from bayesspec.model.ir import Model, Variable
 from bayesspec.model.listing import with_values_listed
 from bayesspec.model.picks import check_picks
-from bayesspec.model.support import (
-    improper_form,
-    is_count,
-    is_discrete,
-)
+from bayesspec.model.powers import raised_priors
+from bayesspec.model.support import improper_form, is_count
 
 
 @dataclass(frozen=True)
@@ -60,6 +57,7 @@ class Joint:
     # By prediction, the calls whose arguments only the posterior can show to be valid.
     doubts: Mapping[str, list[Doubt]] = field(default_factory=dict)
     faint: Mapping[str, float] = field(default_factory=dict)  # see `Dataset`
+    tilts: tuple[Factor, ...] = ()  # parts of the prior that are no one variable's distribution
 
 
 def _expressions(model: Model) -> Iterator[Expr | None]:
@@ -124,11 +122,19 @@ def bind(model: Model, dataset: Dataset, records: Records) -> Joint:
         observations.append(Factor(name, bound.value, bound.dist, weighted, observed=True))
     if problems:
         raise SpecError(*dict.fromkeys(problems))
-    powers = _prior_powers(unknowns, records)
+    powers, tilts = raised_priors(unknowns, records.prior_power)
     check_picks(model, unknowns, known, counted)
     doubted = _check_domains(model, unknowns, checker)
     return Joint(
-        records.size, unknowns, tuple(observations), known, powers, counts, doubted, dataset.faint
+        records.size,
+        unknowns,
+        tuple(observations),
+        known,
+        powers,
+        counts,
+        doubted,
+        dataset.faint,
+        tilts,
     )
 
 
@@ -196,20 +202,3 @@ def lagged_rows(expr: Expr) -> float:
         return 0
     own = (number(expr.args[1]) or 0) if expr.op == "lag" else 0
     return own + max(map(lagged_rows, expr.args), default=0)
-
-
-def _prior_powers(unknowns: dict[str, Variable], records: Records) -> dict[str, Expr]:
-    if records.prior_power is None or (records.prior_power == 1).all():
-        return {}
-    if latent := [own for own in unknowns.values() if own.role == "latent"]:
-        raise error(
-            "unsupported", "a mixture of Dirichlets cannot be raised to a power", latent[0].path
-        )
-    raised = [own for own in unknowns.values() if own.role == "parameter" and not own.dist.names]
-    for own in raised:
-        if len(set(map(is_discrete, own.dist.leaves()))) > 1 and own.dist.family != "Cases":
-            message = (
-                f"the prior of {own.name} has point masses beside a density, so it has no power"
-            )
-            raise error("unsupported", message, own.path)
-    return {own.name: Constant(records.prior_power[:, None]) for own in raised}

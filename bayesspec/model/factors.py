@@ -15,6 +15,7 @@ from bayesspec.model.ir import Dist
 
 MAX_PIECES = 16
 LEAST_MERGED = 32  # rows
+TILT = Dist(family="Tilt")  # the factor's value is itself the log density
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,9 @@ class Factor:
         return instantiate(self.dist, {})
 
     def _log_densities(self, values: Values) -> Array:
-        return self.distribution(values).logpdf(evaluate(self.value, values))
+        value = evaluate(self.value, values)
+        is_tilt = self.dist.family == TILT.family
+        return value if is_tilt else self.distribution(values).logpdf(value)
 
     def log_terms(self, values: Values) -> Array:
         return np.atleast_1d(self.weigh(self._log_densities(values), values))

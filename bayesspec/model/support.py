@@ -53,7 +53,7 @@ def support(dist: Dist) -> Bounds:
             return args["minimum"], INFINITY
         case "Fixed":
             return args["value"], args["value"]
-        case "Censored" | "GPrior":
+        case "Censored" | "GPrior" | "Tilt":
             return MINUS_INFINITY, INFINITY
         case "Truncated":
             lower, upper = support(dist.parts[0])

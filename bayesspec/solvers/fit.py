@@ -36,9 +36,8 @@ UNSEEN_ROUNDING = 1e-9  # in a density's constants, which is the same for every 
 
 
 def problem_of(joint: Joint, settings: Settings) -> Problem:
-    return Problem(
-        joint.unknowns, joint.observations, joint.prior_powers, {}, settings.name == "grid"
-    )
+    factors = (*joint.observations, *joint.tilts)
+    return Problem(joint.unknowns, factors, joint.prior_powers, {}, settings.name == "grid")
 
 
 def route(joint: Joint, settings: Settings) -> Plan:
@@ -113,7 +112,9 @@ class Fit:
 
     @cached_property
     def _without_data(self) -> Solved | None:
-        problem = replace(problem_of(self.joint, self.settings), factors=(), forced_grid=False)
+        problem = replace(
+            problem_of(self.joint, self.settings), factors=self.joint.tilts, forced_grid=False
+        )
         if not self.joint.observations:
             return self.solved
         try:
