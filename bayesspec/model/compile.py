@@ -1,7 +1,7 @@
 """Compile a spec, given its data's columns, into a `Model`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -127,11 +127,30 @@ class _Compiler:
     def _definition(self, name: str) -> None:
         scope = self.scope
         if scope.column(Name(name), scope.rows) is None:
-            typed = scope.resolve(Name(name), scope.rows)
+            try:
+                typed = scope.resolve(Name(name), scope.rows)
+            except SpecError:
+                if (found := self._by_level(name)) is None:
+                    raise
+                typed = found
             scope.intermediates.discard(name)  # whatever uses it is compiled later
             by_row = typed.axis is not None and typed.axis.levels is None
             if typed.expr.names & set(scope.unknowns) and not by_row:
                 self.derived[name] = quantity(typed)
+
+    def _by_level(self, name: str) -> Typed | None:
+        """A definition that joins a `per` parameter to columns with one value for each level."""
+        scope, used = self.scope, through_definitions(self.spec, [name])
+        for owner, space in self.spec.parameter_space.items():
+            if owner in used and space.per and (own := scope.unknowns.get(owner)):
+                context = Context("prior", own.axis, tuple(space.per))
+                with suppress(SpecError):
+                    typed = scope.resolve(Name(name), context)
+                    for key in typed.expr.names & self.columns.inputs.keys():
+                        scope.evaluate(Name(key))  # which fails if a level's rows differ
+                    scope.by_level[name] = context
+                    return typed
+        return None
 
     def _distribution(self, name: str, entry: Any, calls: CallCompiler) -> Compiled:
         compiled = compile_distribution(entry, calls)

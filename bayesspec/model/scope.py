@@ -55,6 +55,7 @@ class Scope:
         self.elicitations: dict[str, Elicitation] = {}
         self.broken: set[str] = set()
         self.intermediates: set[str] = set()
+        self.by_level: dict[str, Context] = {}  # the definitions that read columns as a prior does
         self.uses_rows = False  # whether values in the rows have shaped the model
         self.rows, self.report = Context("rows"), Context("report")
 
@@ -157,7 +158,8 @@ class Scope:
             return Typed(Name(name))
         if name in self.definitions and not self._is_new_column(name, context):
             if name not in context.defined:
-                context.defined[name] = self.resolve(self.definition(name), context)
+                own = self.by_level.get(name, context)
+                context.defined[name] = self.resolve(self.definition(name), own)
             typed = context.defined[name]
             self.intermediates.add(name)
             self._refuse_outcome_in_prior(name, context)
