@@ -47,6 +47,13 @@ def route(joint: Joint, settings: Settings) -> Plan:
     return planned
 
 
+def _refuse_improper_tilts(problem: Problem, joint: Joint, settings: Settings) -> None:
+    """Summed over components, tilts change the mass by a bounded factor, but hide a closed form."""
+    if joint.tilts:
+        others = [factor for factor in problem.factors if factor not in joint.tilts]
+        solve(replace(problem, factors=others), joint.batch, settings)
+
+
 def solver_name(planned: Plan) -> str:
     if any(variable.role == "parameter" for variable in planned.finite.values()):
         return "partition"
@@ -118,6 +125,7 @@ class Fit:
         if not self.joint.observations:
             return self.solved
         try:
+            _refuse_improper_tilts(problem, self.joint, self.settings)
             return solve(problem, self.joint.batch, replace(self.settings, max_evaluations=None))
         except SpecError:
             return None
@@ -148,6 +156,7 @@ class Fit:
 def fit(joint: Joint, settings: Settings) -> Fit:
     problem = problem_of(joint, settings)
     try:
+        _refuse_improper_tilts(problem, joint, settings)
         solved = solve(problem, joint.batch, settings, lambda planned: _check(planned, settings))
         impossible = ~(solved.log_evidence > -np.inf)
     except SpecError as failure:

@@ -40,3 +40,16 @@ sensitivity: {{raised: {{power: {{prior: [0, 0.5, 1, 2]}}, track: {paths}}}}}
         assert record["status"] == "ok", record
         wanted = on_a_mesh(weights, rows, record["input.prior_power"])
         assert [record[path] for path in paths] == pytest.approx(wanted, abs=1e-5)
+
+
+@pytest.mark.parametrize(("first", "status"), [(0, "error"), (3, "ok")])
+def test_a_power_can_make_one_component_improper(first, status):
+    """Squared, the second has a pole of order 1.4, which only a count removes."""
+    halved, squared = solved(f"""
+prior: {{p: "Mixture([0.5, 0.5], [Dirichlet([1, 1, 1]), Dirichlet([0.3, 9, 9])])"}}
+sampling_model: {{c: "Multinomial({first + 7}, p)"}}
+data: {{c: [{first}, 3, 4]}}
+sensitivity: {{raised: {{power: {{prior: [0.5, 2]}}, track: [log_evidence]}}}}
+""").sensitivity["raised"]
+    assert halved["status"] == "ok" and halved["log_evidence"] < 0
+    assert (squared["status"], squared["log_evidence"]) == (status, None)
