@@ -45,3 +45,9 @@ def test_centred_eight_schools_has_no_mode_at_all():
     lower = optimize.brentq(lambda x: mass(x) / total - 0.025, 0.01, 1)
     assert [tau.mean, tau.lower] == pytest.approx([mass(500, 1) / total, lower], abs=tau.error)
     assert result.log_evidence == pytest.approx(np.log(total), abs=result.log_evidence_error)
+
+
+def test_a_walk_that_loses_its_ridge_does_not_make_a_proper_model_improper():
+    solver = {"tolerance": 1e-3, "max_evaluations": 300_000}
+    result = bayesspec.solve(study.make("grouped.unrolled.13", 13).spec | {"solver": solver})
+    assert not result.errors

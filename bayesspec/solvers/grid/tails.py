@@ -66,9 +66,11 @@ class Tail:
         last = np.maximum(len(heights) - 1 - np.isfinite(heights)[::-1].argmax(axis=0), 1)
         columns = np.arange(heights.shape[1])
         step = heights[last, columns] - heights[last - 1, columns]
-        return (
-            (self.depths[last] >= self.conclusive_depth) & np.isfinite(step) & (step >= -self.slack)
-        )
+        rises = np.isfinite(step) & (step >= -self.slack)
+        if self.slack < 0:  # a rough walk can lose its ridge and regain it, which is no true rise
+            is_far = (self.depths >= DEPTHS[0])[:, None] & np.isfinite(heights)
+            rises &= np.where(is_far, heights, -np.inf).argmax(axis=0) == last
+        return np.asarray(rises & (self.depths[last] >= self.conclusive_depth))
 
     def _lasts(self, holds: Array, steps: int) -> Array:
         """Whether something holds over several steps in a row, all of them far out."""

@@ -109,19 +109,8 @@ class SobolGrid(Grid):
         lengths = np.ravel([self._marginal(sample, j).tail_lengths for j in range(self.dimension)])
         is_long = (lengths > _LONG_TAIL) | (sample.efficiency < _LEAST_EFFICIENCY)
         if exists.any() and is_long.any():
-            longest = self._believed(np.argsort(-lengths)[: is_long.sum()].tolist())
-            exists &= ~self._profiles.diverging(sizes, longest)
+            exists &= ~self._profiles.diverging(sizes, np.argsort(-lengths)[: is_long.sum()])
         return self, exists
-
-    def _believed(self, directions: list[int]) -> list[int]:
-        """Under proper priors, a walk on which the mass itself diverges has lost its ridge."""
-
-        def is_lost(some: list[int]) -> bool:
-            return bool(self._profiles.diverging(lambda x: np.ones((len(x), 1)), some)[0])
-
-        if not (self._density.target.proper and is_lost(directions)):
-            return directions
-        return [direction for direction in directions if not is_lost([direction])]
 
     def _refitted(self, sample: Sample) -> Sample:
         """A large sample shows tails that the pilots missed. Keeps the better of the two."""
