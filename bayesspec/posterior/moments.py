@@ -135,6 +135,8 @@ def moments(posterior: Posterior, expr: Expr, parts: Sequence[Part]) -> Moments:
         if unbounded and part.grids and not _is_held_by_others(part, posterior):
             linear, found = _widened(linear)
             exists &= found
+        elif _may_have_long_tail(part):
+            linear = _widened(linear)[0]
         linears.append(linear)
 
     @cache
@@ -203,6 +205,12 @@ def _is_held_by_others(part: Part, posterior: Posterior) -> bool:
     """Hundreds of groups leave their shared parameters no tails that one effect could feel."""
     is_effect = part.leaf is not None and part.groups >= MANY_GROUPS
     return is_effect and value_range(part.expr, posterior.ranges) == (-math.inf, math.inf)
+
+
+def _may_have_long_tail(part: Part) -> bool:
+    """A bound such as that of Uniform(0, 100) can be so far off that the grid stops short of it."""
+    is_on_grid = all(isinstance(source, Cells | Integrated) for source in part.sources)
+    return is_on_grid and any(grid.method != "sobol" for grid in part.grids) and not part.kinks
 
 
 def _widened(linear: _Linear) -> tuple[_Linear, Array]:

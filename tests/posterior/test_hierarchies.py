@@ -108,14 +108,41 @@ def test_grid_parameters_of_one_kind_keep_their_own_summaries(first, second, a, 
         assert high - low == pytest.approx(shortest.min(), **close)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_noise_beside_a_bound_makes_no_island(seed):
-    """An sd's density is even in it, so it is level near zero."""
-    y = np.random.default_rng(seed).normal(0, 1, 12) + np.repeat([0, 1, -1, 0.5], 3)
+@pytest.mark.parametrize("bound", [100, 1000])
+def test_a_distant_bound_does_not_hide_the_tail_of_an_sd(bound):
+    y = np.array([[0.41, 0.52, 0.38], [0.55, 0.47, 0.6], [0.33, 0.45, 0.49], [0.5, 0.62, 0.44]])
     tau = solved(f"""
     parameter_space: {{a: {{per: group}}}}
-    prior: {{mu: "Normal(0, 3)", tau: "Uniform(0, 0.25)", sigma: HalfNormal(2), a: "Normal(mu, tau)"}}
+    prior: {{mu: Flat(), tau: "Uniform(0, {bound})", sigma: HalfNormal(1), a: "Normal(mu, tau)"}}
     sampling_model: {{y: "Normal(a[group], sigma)"}}
-    data: {{group: {np.repeat(range(4), 3).tolist()}, y: {y.tolist()}}}
+    data: {{group: {np.repeat(range(4), 3).tolist()}, y: {y.ravel().tolist()}}}
     """).posterior["tau"]
-    assert min(high - low for low, high in tau.hdi) > tau.sd / 100
+    points, weights = np.polynomial.legendre.leggauss(600)
+    t, s = bound * np.exp(15 * (points - 1))[:, None], np.exp(np.linspace(-6, 2, 400))
+    between, within = 4 * y.mean(axis=1).var(), 3 * y.var(axis=1).sum()
+    v = t**2 + s**2 / 3
+    joint = t * v**-1.5 * s**-7.0 * np.exp(-(between / v + within / s**2 + s**2) / 2)
+    mass = weights * joint.sum(axis=1)
+    mean = np.average(t[:, 0], weights=mass)
+    sd = np.average((t[:, 0] - mean) ** 2, weights=mass) ** 0.5
+    assert max(abs(tau.mean - mean), abs(tau.sd - sd)) <= tau.error <= 1e-4 * sd
+
+
+def test_a_lattices_ripple_beside_a_bound_makes_no_island():
+    """The density of tau is level near zero, and rises from there."""
+    tau = solved("""
+    parameter_space: {a: {per: g}}
+    prior:
+      mu: Normal(0, 0.0111)
+      b: Normal(0, 0.0429)
+      tau: Uniform(0, 0.0801)
+      a: Normal(mu, tau)
+      sigma: InverseGamma(2, 0.212)
+    sampling_model: {y: "Normal(a[g] + b * x, sigma)"}
+    data:
+      g: [0, 1, 2, 3, 4, 5, 3]
+      x: [-0.69484, 0.79886, 0.45761, 0.62727, -1.67376, -2.23870, 0.72675]
+      y: [-0.07578, 0.07362, 0.19559, 0.01102, -0.08016, -0.05661, 0.04085]
+    """).posterior["tau"]
+    ((low, high),) = tau.hdi
+    assert low > 0.004 and high == 0.0801
