@@ -9,7 +9,7 @@ from bayesspec.expressions.evaluate import fold
 from bayesspec.expressions.structure import is_one_for_all, select
 from bayesspec.expressions.tree import Expr, Name
 from bayesspec.posterior.limits import TooWide
-from bayesspec.posterior.steps import Forward, Posterior
+from bayesspec.posterior.steps import Closed, Forward, Posterior
 
 MOST_AT_ONCE = 4096
 
@@ -36,7 +36,16 @@ def in_pieces[T](
             start += len(chosen)
 
 
-def all_alike(posterior: Posterior, expr: Expr) -> bool:
-    """Whether a parameter's elements all have the one distribution, as most priors' do."""
-    step = posterior.steps.get(expr.name) if isinstance(expr, Name) else None
-    return isinstance(step, Forward) and is_one_for_all(step.dist.expressions(), posterior.sizes)
+def kinds(posterior: Posterior | None, expr: Expr, count: int) -> tuple[Array, Array]:
+    """One element of each distribution, and which of those each element is like.
+
+    Most priors are the same for all, and groups with the same data have the same posterior.
+    """
+    step = posterior.steps.get(expr.name) if posterior and isinstance(expr, Name) else None
+    if (
+        posterior
+        and isinstance(step, Forward)
+        and is_one_for_all(step.dist.expressions(), posterior.sizes)
+    ):
+        return np.zeros(1, np.intp), np.zeros(count, np.intp)
+    return (isinstance(step, Closed) and step.kinds()) or (np.arange(count), np.arange(count))

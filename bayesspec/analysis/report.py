@@ -9,7 +9,7 @@ from bayesspec.analysis.abreast import abreast
 from bayesspec.analysis.answers import Answers
 from bayesspec.analysis.dependence import independences, joint_records
 from bayesspec.analysis.echo import echo
-from bayesspec.analysis.elements import all_alike
+from bayesspec.analysis.elements import kinds
 from bayesspec.analysis.paths import MOST_ELEMENTS, element_names, quantities
 from bayesspec.analysis.presentation import presented
 from bayesspec.analysis.summaries import CENTRAL, Summary, finite, prior_inclusion
@@ -145,12 +145,10 @@ class Report:
         return found
 
     def _summary(self, section: str, name: str, count: int) -> list[Fields]:
-        quantity, prior = (
-            quantities(self.model, section)[name],
-            self.answers.prior if section.startswith("prior") else None,
-        )
-        alike = prior is not None and all_alike(prior, quantity.expr)
-        elements = None if quantity.elements is None else np.arange(1 if alike else count)
+        quantity, answers = quantities(self.model, section)[name], self.answers
+        posterior = answers.prior if section.startswith("prior") else answers.fit.posterior
+        firsts, alike = kinds(posterior, quantity.expr, count)
+        elements = None if quantity.elements is None else firsts
         reasons: dict[str, str] = {}
 
         def work(summary: Summary) -> list[Fields]:
@@ -187,7 +185,7 @@ class Report:
                 "overflow",
                 f"a Bayes factor of {name} is too large for a number; see log_bayes_factors",
             )
-        return found * count if alike else found
+        return found and [found[kind] for kind in alike.tolist()]
 
     def _probabilities(self) -> Fields:
         answered = {}

@@ -169,6 +169,7 @@ def is_one_for_all(exprs: Iterable[Expr], vectors: Collection[str]) -> bool:
     return not any(
         (isinstance(node, Constant) and np.shape(node.value)[-1:] > (1,))
         or (isinstance(node, Name) and node.name in vectors)
+        or (isinstance(node, Call) and node.op == "vector")
         for expr in exprs
         for node in walk(expr)
     )

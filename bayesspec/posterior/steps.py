@@ -39,6 +39,10 @@ class Closed(ABC):
     @abstractmethod
     def conditional(self, values: Values, elements: Array | None) -> Distribution: ...
 
+    def kinds(self) -> tuple[Array, Array] | None:
+        """The first of each kind of element with one distribution, and each element's kind."""
+        return None
+
     def stated(self, field: str, elements: Array | None) -> Array | None:
         """A field of the summary that only the solver knows, such as `prior_weight`."""
         return None

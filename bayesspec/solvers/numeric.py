@@ -25,7 +25,7 @@ lazy from bayesspec.solvers.grid import Target, integrate
 
 ROWS_AT_ONCE = 4096
 LARGEST_LOG = 1e15
-FAR_LOG = 5.0  # of a scale, from that of 1
+FAR_LOG = 1.0  # of a scale, from that of 1
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,9 @@ class GroupBlock(Block, Closed):
             raise TooWide
         return self._effects(elements)
 
+    def kinds(self) -> tuple[Array, Array]:
+        return self._firsts, self._kinds
+
     def steps(self) -> dict[str, Step]:
         return {self.name: self}
 
