@@ -53,6 +53,10 @@ class Block(ABC):
     def check_proper(self, values: Values) -> None:  # noqa: B027
         """Raise if the integral is infinite at these, ordinary, values."""
 
+    def has_only_scales(self) -> bool:
+        """Whether its parents enter only as the sds of normals, each as some power of itself."""
+        return False
+
     def leaves_residual(self, factor: Factor) -> bool:
         """Whether it is plain that no values of any parameters fit these observations exactly."""
         return False

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -112,15 +112,22 @@ class Density:
         coordinates = self.coordinates
         cost = 100 + sum(8 * term.rows for term in self.terms)
         cost += sum(block.width * (250 if block.numerical else 60) for block in self.blocks)
+        logarithmic = coordinates.logarithmic()
         return Target(
             names=coordinates.names(),
             log_density=self,
             starts=hints.starts(coordinates, self.every_factor),
-            logarithmic=coordinates.logarithmic(),
+            logarithmic=logarithmic,
             kinks=hints.kinks(coordinates, self.every_factor),
             cost=cost,
             proper=not any(improper_form(factor.dist) for factor in self.every_factor),
+            gentle=all(logarithmic) and self._is_of_variance_components(),
         )
+
+    def _is_of_variance_components(self) -> bool:
+        """Then the likelihood is made of ratios of their sums, which turn slowly in their logs."""
+        are_plain = not any(prior.dist.names or prior.dist.parts for prior in self.priors.values())
+        return are_plain and not self.terms and all(own.has_only_scales() for own in self.blocks)
 
     def _ordinary_point(self) -> Array:
         """The priors' centre, unless a vague one puts a scale there that the data rules out."""
@@ -164,7 +171,7 @@ class Density:
             coordinates.values,
             coordinates.own(),
             self._edges,
-            lambda tilt: run(replace(target, log_density=lambda points: self(points, tilt))),
+            lambda tilt: run(replace(target, log_density=partial(self, tilt=tilt), gentle=False)),
             self,
             cache(lambda name: self._led_by(name, settings) if grid.method == "lattice" else None),
             lambda box: self._restricted(box, settings),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, optimize, stats
+from scipy import integrate, optimize, special, stats
 from solving import solved
 
 
@@ -146,3 +146,33 @@ def test_a_lattices_ripple_beside_a_bound_makes_no_island():
     """).posterior["tau"]
     ((low, high),) = tau.hdi
     assert low > 0.004 and high == 0.0801
+
+
+@pytest.mark.parametrize("centre", [-7, -8.7, -9])
+def test_either_sd_may_take_up_a_conflict_with_the_prior_mean(centre):
+    """There are up to three peaks, and a light one can hold nearly all the mean of tau."""
+    y = np.random.default_rng(5).normal(8.75, 0.8, (60, 2))
+    tau = solved(f"""
+    parameter_space: {{a: {{per: group}}}}
+    prior:
+      mu: Normal(0, 0.37)
+      tau: LogNormal({centre}, 0.88)
+      sigma: HalfCauchy(0.001)
+      a: Normal(mu, tau)
+    sampling_model: {{y: "Normal(a[group], sigma)"}}
+    data: {{group: {np.repeat(range(60), 2).tolist()}, y: {y.ravel().tolist()}}}
+    """).posterior["tau"]
+    t, s = np.exp(np.linspace(-14, 4, 700))[:, None], np.exp(np.linspace(-2, 4, 400))
+    v = t**2 + s**2 / 2
+    parts = [  # within the groups, between them, and their mean
+        (60, s**2, 2 * y.var(axis=1).sum()),
+        (59, v, 60 * y.mean(axis=1).var()),
+        (1, v / 60 + 0.37**2, y.mean() ** 2),
+    ]
+    log = sum(-(df * np.log(variance) + squares / variance) / 2 for df, variance, squares in parts)
+    log += stats.norm.logpdf(np.log(t), centre, 0.88) + np.log(s / (1e-6 + s**2))
+    mass = special.softmax(log).sum(axis=1)
+    mean = mass @ t[:, 0]
+    assert [tau.mean, tau.sd] == pytest.approx(
+        [mean, (mass @ t[:, 0] ** 2 - mean**2) ** 0.5], abs=tau.error
+    )

@@ -9,12 +9,13 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bayesspec.arrays import Array, without_nan
 from bayesspec.expressions.evaluate import Values, evaluate, fold
-from bayesspec.expressions.structure import LinearForm, linear_form
+from bayesspec.expressions.structure import LinearForm, linear_form, power_of
 from bayesspec.expressions.tree import ONE, Call, Constant, Expr, Name, number, walk
 from bayesspec.model.factors import Factor, rows_are_separate, some_rows
 from bayesspec.solvers.blocks import Totals, positions_of
@@ -22,6 +23,9 @@ from bayesspec.solvers.conjugate.rotations import UNSCALED, Row
 from bayesspec.solvers.conjugate.terms import as_normal
 
 MOST_ENTRIES = 4_000_000  # of a design held at once
+
+# Planning asks for each factor's form several times.
+_FORMS = WeakKeyDictionary[Factor, dict[frozenset[str], LinearForm | None]]()
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,13 @@ class Rows:
 
 
 def residual_form(factor: Factor, names: frozenset[str]) -> LinearForm | None:
+    known, own = _FORMS.setdefault(factor, {}), names & factor.names
+    if own not in known:
+        known[own] = _residual_form(factor, own)
+    return known[own]
+
+
+def _residual_form(factor: Factor, names: frozenset[str]) -> LinearForm | None:
     if (normal := as_normal(factor)) is None or not names.isdisjoint(normal[2].names):
         return None
     form = linear_form(normal[1] - normal[0], names)
@@ -110,6 +121,11 @@ class Design:
     def fixed(self) -> Rows:
         """Where `is_fixed`, the rows before any value is put in."""
         return self._built({})
+
+    def has_only_scales(self) -> bool:
+        scales = self.common, *self.multipliers.values()
+        powers = (power_of(x, name, Name(name).__eq__) for x in scales for name in x.names)
+        return self.is_fixed and not self.extra and all(k and abs(k) <= 1 for k in powers)
 
     def leaves_residual(self) -> bool:
         """Whether the rows' least-squares fit is sure to miss by much more than rounding."""

@@ -210,6 +210,9 @@ class LinearNormal(Block, Gaussian):
             refuse_improper(lost[..., columns], variable if variable in flat else flat[0], why)
         refuse_improper(solved.log_diagonal == -np.inf, flat[0], why)
 
+    def has_only_scales(self) -> bool:
+        return all(design.has_only_scales() for design in self.designs)
+
     def leaves_residual(self, factor: Factor) -> bool:
         return any(design.leaves_residual() for design in self.designs if design.factor is factor)
 

@@ -26,7 +26,7 @@ def search(density: Density, starts: Array, logs: Array, rng: np.random.Generato
     scales = _first_scales(density, starts)
     each = 8 * (d * (d + 3) // 2 + 8)  # evaluations in a typical climb
     # Up to 16 climbers if they are cheap, and at least two however costly.
-    count = max(density.affordable(0.02, 0, 16 * each), density.affordable(2, 2 * each, 5 * each))
+    count = max(density.searchable(0.02, 0, 16 * each), density.affordable(2, 2 * each, 5 * each))
     count //= each
     # The highest starts tend to share a basin, so half are taken at random.
     ranked = np.argsort(-logs)
@@ -40,6 +40,9 @@ def search(density: Density, starts: Array, logs: Array, rng: np.random.Generato
         return climb(density, points, heights, bases, rounds=ROUNDS, merge=True)
 
     found = ascend(starts[queue[:count]], logs[queue[:count]], None)
+    if density.is_gentle and not _is_unsurprising(found, starts):
+        density.is_gentle = False
+        return search(density, starts, logs, rng)
     queue, known = queue[count:], 1
     for attempt in range(_MOST_SEARCHES):
         if attempt and density.evaluations > density.budget / 3:
@@ -58,6 +61,12 @@ def search(density: Density, starts: Array, logs: Array, rng: np.random.Generato
         if _count_massive(found) <= known:
             break
     return _with_crosses(density, _with_peaks_in_sight(density, found, starts, count))
+
+
+def _is_unsurprising(found: Climbers, starts: Array) -> bool:
+    """One peak, well among the starts. A conflict of prior and data may be settled in many ways."""
+    shares = (starts < found.points[0]).sum(axis=0) / len(starts)
+    return len(found.logs) == 1 and bool(found.converged[0]) and np.abs(shares - 0.5).max() < 0.45
 
 
 def _joined(
@@ -133,7 +142,7 @@ def _with_peaks_in_sight(density: Density, found: Climbers, starts: Array, count
 def _sighted(density: Density, mode: Climbers, starts: Array) -> Iterator[tuple[Array, ...]]:
     """For each axis through the mode: its other peaks, their log densities and rough widths."""
     d, point = density.dimension, mode.points[0]
-    size = density.affordable(0.003 / d, 12, 1200 // d)
+    size = density.searchable(0.003 / d, 12, 1200 // d)
     marks = [distinct(spread_evenly(np.sort(column), size)) for column in starts.T]
     lines = [subdivided(own, size // len(own)) for own in marks]
     lines = [distinct(np.concatenate([own, point[j, None]])) for j, own in enumerate(lines)]
@@ -217,7 +226,7 @@ def _variations(
     d = density.dimension
     modes = found.points[np.argsort(-found.logs)[:4]]
     swaps, signs = _symmetries(density.target.logarithmic)
-    tries = density.affordable(1e-3, 0, 200)
+    tries = density.searchable(1e-3, 0, 200)
     mode, axis, start = (rng.random((3, tries)) * [[len(modes)], [d], [len(starts)]]).astype(int)
     moved = np.where(np.arange(d) == axis[:, None], starts[start], modes[mode])
     points = np.concatenate(

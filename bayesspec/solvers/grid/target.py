@@ -28,6 +28,7 @@ class Target:
     kinks: Array  # (k, d): a coordinate at which there may be a corner or jump; NaN for the others
     cost: float  # rough nanoseconds for each point
     proper: bool  # every prior is proper
+    gentle: bool = False  # a peak may be narrow, but its slopes run on for about a unit each way
 
     def kinks_on(self, coordinate: int) -> Array:
         own = self.kinks.reshape(-1, len(self.names))[:, coordinate]
@@ -45,6 +46,7 @@ class Density:
         self.evaluations = 0
         # Points on lines through the highest mode, and their log densities.
         self.sighted = np.empty((0, self.dimension)), np.empty(0)
+        self.is_gentle = target.gentle  # until the search meets a surprise
         self.unsurveyed = False  # it has more peaks than could be followed
         self.budget = max_evaluations or self.affordable(
             _DEFAULT_SECONDS,
@@ -86,6 +88,10 @@ class Density:
     @property
     def remaining(self) -> int:
         return max(0, self.budget - self.evaluations)
+
+    def searchable(self, seconds: float, least: int, most: int) -> int:
+        """As `affordable`, of points that look for peaks: a gentle density needs fewer."""
+        return max(least, self.affordable(seconds, least, most) // (3 if self.is_gentle else 1))
 
     def affordable(self, seconds: float, least: int, most: int) -> int:
         """How many points can be evaluated in about this time."""

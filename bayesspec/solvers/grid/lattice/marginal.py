@@ -101,8 +101,10 @@ class LatticeMarginal(Marginal):
         return self.curves(u)[1]
 
     def curves(self, u: Array) -> tuple[Array, Array]:
-        cdfs, pdfs = zip(*[part.curves(u) for part in self.projections], strict=True)
-        return np.minimum(reduce(np.add, cdfs), 1), reduce(np.add, pdfs)
+        cdf, pdf = self.projections[0].curves(u)
+        for more, denser in (part.curves(u) for part in self.projections[1:]):
+            cdf, pdf = cdf + more, pdf + denser
+        return np.minimum(cdf, 1), pdf
 
     def cdf_error(self, u: Array) -> Array:
         return np.full(np.shape(u), self.error)

@@ -109,7 +109,7 @@ def _starts(density: Density) -> Array:
 
 def _first_positions(density: Density, kinks: Array) -> Array:
     logarithmic = density.target.logarithmic[0]
-    share = density.affordable(1e-3, 24, 200)
+    share = density.searchable(1e-3, 24, 200)
     starts = spread_evenly(distinct(_starts(density)), density.affordable(0.2, 32, 2000))
     kinks = spread_evenly(kinks, density.affordable(0.02, 16, 1000))
     known = distinct(np.concatenate([starts, kinks]))
