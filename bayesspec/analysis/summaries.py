@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -92,7 +92,7 @@ class Summary:
             found = None if self.labels is None and law.undefined else self.shape.mode
         elif name == "error":
             errors = [*self.errors, *([law.table.error] if law.table else [])]
-            found = np.fmax.reduce(np.broadcast_arrays(*errors))
+            found = reduce(np.fmax, errors)
         elif name in STATED:
             found = self.stated(name)
         elif kind in BY_VALUE and law.table is not None:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesspec.arrays import Array, without_nan
+from bayesspec.arrays import Array, distinct, without_nan
 from bayesspec.expressions.evaluate import REDUCTIONS, Values, evaluate, fold
 from bayesspec.expressions.tree import ONE, ZERO, Call, Constant, Expr, map_args, number, swap, walk
 from bayesspec.families import Distribution
@@ -191,4 +191,4 @@ def merged(factor: Factor) -> Factor:
 def _worth_merging(columns: Array) -> bool:
     sample = columns[:, :: max(1, columns.shape[1] // 4000)]
     keys = np.sqrt(np.arange(2, len(sample) + 2)) @ without_nan(sample)
-    return len(np.unique(keys)) < 0.9 * len(keys)
+    return len(distinct(keys)) < 0.9 * len(keys)

@@ -72,7 +72,11 @@ class Filler:
         wanted = distinct(keys.pack(seeds))
         # Most seeds prove to hold mass, so their neighbours may as well share their call.
         if (2 * seeds.shape[1] + 1) * len(wanted) <= limit:
-            for _ in range(3 if len(wanted) < 2 * self.batch else 1):
+            # Where a ring of them costs less than a call, take several.
+            rings = (
+                4 if len(wanted) < 0.8 * self.batch else 3 if len(wanted) < 2 * self.batch else 1
+            )
+            for _ in range(rings):
                 wanted = distinct(np.concatenate([wanted, keys.neighbours(wanted, 1)]))
         empty = np.empty(0)
         start = Patch(lattice, np.empty((0, seeds.shape[1]), np.int64), empty, empty, 0, True)
