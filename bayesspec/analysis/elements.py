@@ -41,11 +41,10 @@ def kinds(posterior: Posterior | None, expr: Expr, count: int) -> tuple[Array, A
 
     Most priors are the same for all, and groups with the same data have the same posterior.
     """
-    step = posterior.steps.get(expr.name) if posterior and isinstance(expr, Name) else None
-    if (
-        posterior
-        and isinstance(step, Forward)
-        and is_one_for_all(step.dist.expressions(), posterior.sizes)
-    ):
-        return np.zeros(1, np.intp), np.zeros(count, np.intp)
-    return (isinstance(step, Closed) and step.kinds()) or (np.arange(count), np.arange(count))
+    if posterior and isinstance(expr, Name):
+        step = posterior.steps.get(expr.name)
+        if isinstance(step, Forward) and is_one_for_all(step.dist.expressions(), posterior.sizes):
+            return np.zeros(1, np.intp), np.zeros(count, np.intp)
+        if isinstance(step, Closed) and (known := step.kinds()):
+            return known
+    return np.arange(count), np.arange(count)

@@ -43,9 +43,8 @@ class _Lookahead:
         points = values[self.source.points_name]
         if not self.known and points.shape[1:-1] == (1, 1):
             self._solve([points, *[own for own in self._first_nodes() if own is not points]])
-        return next((dist for own, dist in self.known if own is points), None) or self.leaf.make(
-            values
-        )
+        known = [dist for own, dist in self.known if own is points]
+        return known[0] if known else self.leaf.make(values)
 
     def _first_nodes(self) -> list[Array]:
         found, scheme = [], next(plain_schemes(self.part))

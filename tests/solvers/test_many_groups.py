@@ -125,3 +125,17 @@ def test_sampling_in_blocks_changes_no_digit(monkeypatch):
     whole = bayesspec.solve(spec).posterior["spread"]
     monkeypatch.setattr("bayesspec.posterior.cloud.MOST_HELD", 1000)
     assert bayesspec.solve(spec).posterior["spread"] == whole
+
+
+def test_groups_with_the_same_data_each_get_their_own_kinds_summary():
+    y = np.random.default_rng(3).integers(0, 5, 30)
+    spec = {
+        "parameter_space": {"a": {"per": "row"}},
+        "prior": {"a": "Normal(-1, 1.5)"},
+        "sampling_model": {"y": "Binomial(4, inv_logit(a[row]))"},
+        "data": {"y": y.tolist()},
+    }
+    posterior, a = bayesspec.solve(spec).posterior, np.linspace(-12, 10, 2001)
+    mass = stats.norm.pdf(a, -1, 1.5) * stats.binom.pmf(y[:, None], 4, special.expit(a))
+    means = [posterior[f"a[{k + 1}]"].mean for k in range(30)]
+    assert means == pytest.approx(mass @ a / mass.sum(axis=1), abs=1e-6)
