@@ -48,7 +48,7 @@ def frequency(rng, unit):
     """A sine wave seen at random times: hundreds of peaks, of which few hold mass."""
     t = np.sort(rng.uniform(0, spread(rng, 5, 1000), count(rng, 3, 40))) * unit
     y = np.sin(rng.uniform(1, 4) * t / unit) + 0.3 * rng.normal(size=len(t))
-    axis = quadrature.within(0, 5 / unit).cut(np.linspace(0, 5 / unit, 2500))
+    axis = quadrature.within(0, 5 / unit).cut(np.linspace(0, 5 / unit, 12_000))
     return by_quadrature(
         {"w": parts.Prior(f"Uniform(0, {5 / unit})", stats.uniform(0, 5 / unit), axis)},
         {"y": "Normal(sin(w * t), 0.3)"},
