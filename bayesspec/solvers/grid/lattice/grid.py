@@ -27,9 +27,8 @@ _TOO_FAR = (
     "the tails reach farther than the lattice could follow; use less vague priors, "
     "or raise solver.max_evaluations"
 )
-# Nodes from the rim, and as many from the bulk, on which sizes are first tried. Each is about
-# 12 degrees from the next: round a ring in two dimensions, and over a sphere in three.
-_RING, _SPHERE = 30, 200
+_SAMPLE = 200  # nodes from the rim, and as many from the bulk, on which sizes are first tried
+_PLAIN_BULK = 30  # enough for one patch in two dimensions; its rim may still hide a funnel's tip
 
 
 def integrate_lattice(
@@ -199,11 +198,12 @@ def _sample(rule: Rule) -> tuple[Array, Array, Array]:
     log_weights = rule.log_masses - rule.log_evidence
     rim, bulk = np.flatnonzero(rule.on_rim), np.flatnonzero(~rule.on_rim)
     extremes = np.append(rule.points.argmin(axis=0), rule.points.argmax(axis=0))
-    size = _RING if rule.dimension == 2 and len(rule.patches) == 1 else _SPHERE
-    outer = spread_evenly(rim, size)
+    outer = spread_evenly(rim, _SAMPLE)
     # Systematic sampling by the root of the weight reaches both the peak and the slopes.
     roots = np.exp(log_weights[bulk] / 2)
-    step = roots.sum() / size
+    step = roots.sum() / (
+        _PLAIN_BULK if rule.dimension == 2 and len(rule.patches) == 1 else _SAMPLE
+    )
     counts = np.diff(np.floor(np.cumsum(roots) / step), prepend=0)
     inner = bulk[counts > 0]
     chosen = np.concatenate([extremes, outer, inner])

@@ -73,7 +73,7 @@ class Filler:
         # Most seeds prove to hold mass, so their neighbours may as well share their call.
         if (2 * seeds.shape[1] + 1) * len(wanted) <= limit:
             calls = len(wanted) / max(self.batch, 1)  # where that is small, so is a ring's cost
-            for _ in range(4 if calls < 0.8 else 3 if calls < 2 else 1):
+            for _ in range(3 if calls < 2 else 1):
                 wanted = distinct(np.concatenate([wanted, keys.neighbours(wanted, 1)]))
         empty = np.empty(0)
         start = Patch(lattice, np.empty((0, seeds.shape[1]), np.int64), empty, empty, 0, True)
